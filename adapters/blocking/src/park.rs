@@ -1,0 +1,119 @@
+//! Runs a future on the calling thread, parked in `poll` between turns.
+//!
+//! A thread blocked in `read` could hear no timer and no cancel. So sockets are non-blocking, and on each
+//! turn the future says what it waits for. `poll` needs no registration, which lets a pooled connection
+//! move between threads for free. It is sound because the driver polls all that it waits for on every turn.
+
+use std::cell::{Cell, RefCell};
+use std::io;
+use std::net::TcpStream;
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
+use std::task::{Context, Poll, Wake, Waker};
+use std::time::Instant;
+
+use rustix::event::{PollFd, PollFlags, poll};
+
+use crate::bell::Bell;
+
+thread_local! {
+    /// Taken while in use, so that a call made from a callback gets another.
+    static SPARE: Cell<Option<Arc<Signal>>> = const { Cell::new(None) };
+    static WANTED: RefCell<Wanted> = RefCell::default();
+}
+
+/// What the future that is being polled waits for.
+#[derive(Default)]
+struct Wanted {
+    sockets: Vec<(Arc<Watched>, PollFlags)>,
+    deadline: Option<Instant>,
+}
+
+/// A non-blocking socket, and what `poll` last said of it.
+pub(crate) struct Watched {
+    pub stream: TcpStream,
+    pub is_readable: AtomicBool,
+}
+
+pub(crate) fn wake_when(socket: &Arc<Watched>, events: PollFlags) {
+    WANTED.with_borrow_mut(|wanted| wanted.sockets.push((Arc::clone(socket), events)));
+}
+
+pub(crate) fn wake_at(deadline: Instant) {
+    WANTED.with_borrow_mut(|wanted| {
+        wanted.deadline = Some(wanted.deadline.map_or(deadline, |other| other.min(deadline)))
+    });
+}
+
+/// Fails, before `future` has started, only if the process is out of file descriptors.
+pub(crate) fn block_on<T>(future: impl Future<Output = T>) -> io::Result<T> {
+    // A client in a thread-local is dropped while these are being destroyed.
+    let outer = Restore(WANTED.try_with(RefCell::take).map_err(io::Error::other)?);
+    let signal = match SPARE.try_with(Cell::take).ok().flatten() {
+        Some(signal) => signal,
+        None => Arc::new(Signal { state: AtomicU8::new(AWAKE), bell: Bell::new()? }),
+    };
+    let waker = Waker::from(Arc::clone(&signal));
+    let mut future = pin!(future);
+    loop {
+        signal.state.swap(AWAKE, Ordering::AcqRel);
+        if let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(&waker)) {
+            let _ = SPARE.try_with(|spare| spare.set(Some(signal)));
+            drop(outer);
+            return Ok(output);
+        }
+        WANTED.with_borrow_mut(|wanted| signal.park(wanted));
+    }
+}
+
+/// Gives back what an outer `block_on` was waiting for, and lets go of this one's sockets.
+struct Restore(Wanted);
+
+impl Drop for Restore {
+    fn drop(&mut self) {
+        WANTED.set(std::mem::take(&mut self.0));
+    }
+}
+
+const AWAKE: u8 = 0;
+const PARKED: u8 = 1;
+const WOKEN: u8 = 2;
+
+struct Signal {
+    state: AtomicU8,
+    bell: Bell,
+}
+
+impl Signal {
+    fn park(&self, Wanted { sockets, deadline }: &mut Wanted) {
+        let deadline = deadline.take();
+        // A socket that only this list still holds has been dropped, and must close now.
+        sockets.retain(|(socket, _)| Arc::strong_count(socket) > 1);
+        if self.state.compare_exchange(AWAKE, PARKED, Ordering::AcqRel, Ordering::Acquire).is_ok() {
+            let watched = sockets.iter().map(|(socket, events)| PollFd::new(&socket.stream, *events));
+            let mut fds: Vec<_> = watched.chain([PollFd::new(&self.bell, PollFlags::IN)]).collect();
+            let timeout =
+                deadline.and_then(|at| at.saturating_duration_since(Instant::now()).try_into().ok());
+            // It fails when a signal interrupts it, and waking early does no harm.
+            let _ = poll(&mut fds, timeout.as_ref());
+            for ((socket, _), fd) in sockets.iter().zip(&fds) {
+                if !(fd.revents() - PollFlags::OUT).is_empty() {
+                    socket.is_readable.store(true, Ordering::Relaxed);
+                }
+            }
+            if fds.last().is_some_and(|bell| !bell.revents().is_empty()) {
+                self.bell.silence();
+            }
+        }
+        sockets.clear();
+    }
+}
+
+impl Wake for Signal {
+    fn wake(self: Arc<Self>) {
+        if self.state.swap(WOKEN, Ordering::AcqRel) == PARKED {
+            self.bell.ring();
+        }
+    }
+}

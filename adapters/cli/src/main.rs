@@ -1,0 +1,129 @@
+//! The `mcp-sansio` program: lists and calls the tools of any MCP server.
+
+mod show;
+
+use std::error::Error;
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand};
+use mcp_sansio_blocking::{Client, Config, Json, Network, Options, Printable};
+
+/// Lists and calls the tools of any MCP server, given only its URL.
+#[derive(Parser)]
+#[command(name = "mcp-sansio", version, after_help = EXIT_CODES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXIT_CODES: &str = "Exit codes: 0 success, 1 the tool failed, 2 bad usage, 3 no result.";
+
+#[derive(Subcommand)]
+enum Command {
+    /// Lists a server's tools
+    Tools(Common),
+    /// Calls a tool and prints its answer
+    Call {
+        #[command(flatten)]
+        common: Common,
+        /// The tool's name
+        tool: String,
+        /// Its arguments, as a JSON object
+        #[arg(value_name = "JSON", default_value = "{}", value_parser = json_object)]
+        arguments: Json,
+    },
+}
+
+#[derive(Args)]
+struct Common {
+    /// The server's URL
+    url: String,
+    /// Sends a header; ${NAME} in its value stands for that environment variable
+    #[arg(short = 'H', long = "header", value_name = "NAME: VALUE")]
+    headers: Vec<String>,
+    /// How long to wait for an answer or for progress [default: 60]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    timeout: Option<Duration>,
+    /// Trusts the certificate authorities in this PEM file instead of the system's
+    #[arg(long, value_name = "FILE")]
+    ca: Option<PathBuf>,
+    /// Prints the server's JSON instead of text
+    #[arg(long)]
+    json: bool,
+}
+
+fn json_object(text: &str) -> Result<Json, String> {
+    match text.parse::<Json>() {
+        Ok(json) if json.as_str().starts_with('{') => Ok(json),
+        Ok(_) => Err(r#"expected an object, such as '{"a": 1}'"#.to_owned()),
+        Err(error) => Err(format!(r#"{error}; expected an object, such as '{{"a": 1}}'"#)),
+    }
+}
+
+fn seconds(text: &str) -> Result<Duration, Box<dyn Error + Send + Sync>> {
+    Ok(Duration::try_from_secs_f64(text.parse()?)?)
+}
+
+impl Common {
+    fn client(&self) -> Result<Client, Box<dyn Error>> {
+        let mut config = Config::new(&self.url);
+        for header in &self.headers {
+            // Checked here and not by clap, which would print the value.
+            let (name, value) = header.split_once(':').ok_or("a header must be written as 'Name: value'")?;
+            config = config.header(name, value);
+        }
+        config.limits.timeout = self.timeout.unwrap_or(config.limits.timeout);
+        let mut network = Network::new();
+        if let Some(path) = &self.ca {
+            network =
+                network.trust(std::fs::read(path).map_err(|error| format!("{}: {error}", path.display()))?);
+        }
+        Ok(mcp_sansio_blocking::client(config, network)?)
+    }
+}
+
+impl Command {
+    /// Returns what to print, and the exit code.
+    fn run(&self, client: &Client) -> Result<(String, u8), Box<dyn Error>> {
+        Ok(match self {
+            Self::Tools(Common { json: true, .. }) => (show::json(&Json::encode(&client.list_tools()?)?), 0),
+            Self::Tools(_) => (show::tools(&client.list_tools()?), 0),
+            Self::Call { common, tool, arguments } => {
+                let options = Options::new().on_progress(|progress| report(&show::progress(&progress)));
+                let result = client.with(options).call_tool(tool, arguments)?;
+                let text =
+                    if common.json { show::json(&Json::encode(&result)?) } else { show::result(&result) };
+                (text, result.failed().into())
+            }
+        })
+    }
+}
+
+fn report(line: &str) {
+    // There is nowhere to say that this failed.
+    let _ = writeln!(io::stderr(), "{}", Printable(line));
+}
+
+fn fail(code: u8, error: &dyn Error) -> ExitCode {
+    report(&format!("error: {error}"));
+    ExitCode::from(code)
+}
+
+fn main() -> ExitCode {
+    let command = Cli::parse().command;
+    let (Command::Tools(common) | Command::Call { common, .. }) = &command;
+    let client = match common.client() {
+        Ok(client) => client,
+        Err(error) => return fail(2, &*error),
+    };
+    match command.run(&client) {
+        Err(error) => fail(3, &*error),
+        Ok((text, code)) => match io::stdout().write_all(text.as_bytes()) {
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => fail(3, &error),
+            _ => ExitCode::from(code),
+        },
+    }
+}

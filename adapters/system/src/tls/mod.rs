@@ -1,0 +1,77 @@
+//! TLS by `rustls`, over any host's sockets.
+
+mod socket;
+
+use std::future::poll_fn;
+use std::sync::{Arc, OnceLock};
+use std::{fmt, io};
+
+use mcp_sansio::client::ConfigError;
+use mcp_sansio::driver::{BoxFuture, Socket, Tls};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, ServerName};
+use rustls::{ClientConfig, ClientConnection, RootCertStore};
+use rustls_platform_verifier::BuilderVerifierExt;
+
+use self::socket::TlsSocket;
+
+/// Its `Debug` is silent, since such files often hold a key as well.
+#[derive(Clone)]
+pub(crate) struct Pem(pub Vec<u8>);
+
+impl fmt::Debug for Pem {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str("Pem")
+    }
+}
+
+pub(crate) struct Rustls {
+    /// Empty for the system's.
+    roots: Arc<RootCertStore>,
+    /// Made on first use, since loading the system's trust store is slow and plain HTTP does not need it.
+    config: OnceLock<Result<Arc<ClientConfig>, rustls::Error>>,
+}
+
+impl Rustls {
+    pub(crate) fn new(authorities: &[Pem]) -> Result<Self, ConfigError> {
+        let invalid = |problem: &str| ConfigError::Network(format!("the CA to trust {problem}"));
+        let mut roots = RootCertStore::empty();
+        for Pem(pem) in authorities {
+            let pem = pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(pem);
+            let certificates: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(pem).collect();
+            if roots.add_parsable_certificates(certificates.map_err(|_| invalid("is damaged PEM"))?).0 == 0 {
+                return Err(invalid("holds no certificate in PEM form (-----BEGIN CERTIFICATE-----)"));
+            }
+        }
+        Ok(Self { roots: Arc::new(roots), config: OnceLock::new() })
+    }
+
+    fn configure(&self) -> Result<Arc<ClientConfig>, rustls::Error> {
+        let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+        let builder = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
+        let builder = match self.roots.is_empty() {
+            true => builder.with_platform_verifier()?,
+            false => builder.with_root_certificates(Arc::clone(&self.roots)),
+        };
+        let mut config = builder.with_no_client_auth();
+        config.alpn_protocols = vec![b"http/1.1".to_vec()];
+        Ok(Arc::new(config))
+    }
+
+    fn begin(&self, name: &str) -> io::Result<ClientConnection> {
+        let config = self.config.get_or_init(|| self.configure()).clone().map_err(io::Error::other)?;
+        let name = ServerName::try_from(name.to_owned()).map_err(io::Error::other)?;
+        ClientConnection::new(config, name).map_err(io::Error::other)
+    }
+}
+
+impl Tls for Rustls {
+    fn connect(&self, name: &str, socket: Box<dyn Socket>) -> BoxFuture<io::Result<Box<dyn Socket>>> {
+        let session = self.begin(name);
+        Box::pin(async move {
+            let mut secured = Box::new(TlsSocket::new(session?.into(), socket));
+            poll_fn(|cx| secured.poll_handshake(cx)).await?;
+            Ok(secured as Box<dyn Socket>)
+        })
+    }
+}

@@ -1,0 +1,68 @@
+use std::io::{self, IoSlice};
+use std::net::SocketAddr;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use mcp_sansio::driver::{BoxFuture, Host, Socket};
+use mcp_sansio::time::Now;
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::net::TcpStream;
+use tokio::runtime::Handle;
+
+/// Timers and sockets are made on the client's own runtime, whichever one polls a call: a pooled connection
+/// must outlive the caller that opened it.
+pub(crate) struct Tokio(pub Handle);
+
+impl Host for Tokio {
+    fn now(&self) -> Now {
+        mcp_sansio_system::now()
+    }
+
+    fn sleep(&self, duration: Duration) -> BoxFuture<()> {
+        let _runtime = self.0.enter();
+        Box::pin(tokio::time::sleep(duration))
+    }
+
+    fn spawn(&self, task: BoxFuture<()>) {
+        self.0.spawn(task);
+    }
+
+    fn resolve(&self, name: &str, port: u16) -> BoxFuture<io::Result<Vec<SocketAddr>>> {
+        let lookup = self.0.spawn(tokio::net::lookup_host((name.to_owned(), port)));
+        Box::pin(async move { Ok(lookup.await??.collect()) })
+    }
+
+    fn connect(&self, address: SocketAddr) -> BoxFuture<io::Result<Box<dyn Socket>>> {
+        let (runtime, mut connecting) = (self.0.clone(), Box::pin(TcpStream::connect(address)));
+        Box::pin(async move {
+            let stream = std::future::poll_fn(|cx| {
+                let _runtime = runtime.enter();
+                connecting.as_mut().poll(cx)
+            });
+            let stream = stream.await?;
+            stream.set_nodelay(true)?;
+            Ok(Box::new(Tcp(stream)) as Box<dyn Socket>)
+        })
+    }
+}
+
+struct Tcp(TcpStream);
+
+impl Socket for Tcp {
+    fn poll_read(&mut self, cx: &mut Context<'_>, buffer: &mut [u8]) -> Poll<io::Result<usize>> {
+        let mut buffer = ReadBuf::new(buffer);
+        Pin::new(&mut self.0).poll_read(cx, &mut buffer).map_ok(|()| buffer.filled().len())
+    }
+
+    fn poll_write(&mut self, cx: &mut Context<'_>, slices: &[IoSlice<'_>]) -> Poll<io::Result<usize>> {
+        match slices {
+            [only] => Pin::new(&mut self.0).poll_write(cx, only),
+            _ => Pin::new(&mut self.0).poll_write_vectored(cx, slices),
+        }
+    }
+
+    fn is_quiet(&mut self) -> bool {
+        mcp_sansio_system::is_quiet(&self.0)
+    }
+}

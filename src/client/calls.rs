@@ -1,0 +1,248 @@
+//! Calls, from their start to their one end. Nothing here knows which transport carries them.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::session::Session;
+use super::transport::Resumption;
+use super::wire::{Link, Purpose};
+use super::{CallId, CallOptions, Client, Error, ErrorKind, Event, Outcome, Timer};
+use crate::jsonrpc::{Id, Notification, Object};
+use crate::protocol::{meta, method};
+use crate::time::Instant;
+
+pub(super) struct Call {
+    pub goal: Goal,
+    pub method: Cow<'static, str>,
+    /// Without their `_meta`, which each attempt writes anew.
+    pub params: Object,
+    /// What the user put in `_meta`.
+    pub meta: Option<Box<Object>>,
+    pub options: CallOptions,
+    pub state: State,
+    pub repeats: Repeats,
+    timeout: Duration,
+    started: Instant,
+}
+
+/// Who wants what of a call.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Goal {
+    /// The user wants its result.
+    Result,
+    /// The user wants negotiation to end. Nothing is sent for it.
+    Connection,
+    /// The client wants a page of tools, to learn their headers.
+    ToolHeaders,
+    /// The client tells a new session what the user told an old one.
+    Restore,
+}
+
+pub(super) enum State {
+    /// Waiting for negotiation.
+    Queued,
+    /// Refused for its headers with this error, and waiting for the tools to be listed.
+    AwaitingToolHeaders(Error),
+    Sent(Attempt),
+}
+
+/// One sending of a call's request.
+pub(super) struct Attempt {
+    /// Its JSON-RPC id, and its progress token.
+    pub id: u64,
+    pub link: Arc<Link>,
+    /// An HTTP+SSE server has taken it, and the answer is due on the session's stream.
+    pub is_accepted: bool,
+    pub resumption: Option<Box<Resumption>>,
+}
+
+/// A call is repeated once at most for each reason.
+#[derive(Default)]
+pub(super) struct Repeats {
+    pub for_lost_session: bool,
+    pub for_headers: bool,
+    pub for_lost_answer: bool,
+}
+
+impl Call {
+    pub(super) fn attempt(&mut self) -> Option<&mut Attempt> {
+        if let State::Sent(attempt) = &mut self.state { Some(attempt) } else { None }
+    }
+
+    pub(super) fn owner(&self, id: CallId) -> Option<CallId> {
+        matches!(self.goal, Goal::Result | Goal::Connection).then_some(id)
+    }
+
+    pub(super) fn timeout(&self) -> Duration {
+        self.timeout
+    }
+}
+
+impl Client {
+    pub(super) fn begin(
+        &mut self,
+        goal: Goal,
+        method: Cow<'static, str>,
+        params: Object,
+        options: CallOptions,
+    ) -> CallId {
+        let id = CallId(self.next_id());
+        let timeout = options.timeout.unwrap_or(self.limits.timeout);
+        let (state, repeats, started) = (State::Queued, Repeats::default(), self.now.monotonic);
+        let mut call =
+            Box::new(Call { goal, method, params, meta: None, options, state, repeats, timeout, started });
+        if call.params.get(meta::KEY).is_some() {
+            // The version is the client's to name, and so is the token: the user's own could be another call's.
+            let given = call.params.object(meta::KEY).unwrap_or_default();
+            call.options.wants_progress |= given.get(meta::PROGRESS_TOKEN).is_some();
+            let kept = given.without(|key| [meta::PROGRESS_TOKEN, meta::PROTOCOL_VERSION].contains(&key));
+            call.meta = Some(Box::new(kept.finish()));
+            call.params = call.params.without(|key| key == meta::KEY).finish();
+        }
+        let refusal = match &*call.method {
+            method::INITIALIZE => {
+                Some(ErrorKind::InvalidRequest("the client sends initialize itself".into()))
+            }
+            _ if goal == Goal::Result && self.calls.len() >= self.limits.max_calls => {
+                Some(ErrorKind::TooManyCalls(self.limits.max_calls))
+            }
+            _ => None,
+        };
+        self.calls.insert(id, call);
+        self.timers.set(Timer::Call(id), started + timeout);
+        match refusal {
+            Some(kind) => self.finish(id, Err(Error::new(kind, Outcome::NotRun))),
+            None => self.dispatch(id),
+        }
+        id
+    }
+
+    /// Sends a call, for the first time or again, as soon as there is a session.
+    pub(super) fn dispatch(&mut self, id: CallId) {
+        self.end_attempt(id);
+        let Some(call) = self.calls.get(&id) else { return };
+        match &self.session {
+            Session::Idle => self.negotiate(),
+            Session::Negotiating(_) => {}
+            Session::Ready(_) if call.goal == Goal::Connection => self.finish(id, Ok(Object::default())),
+            Session::Ready(link) => self.post(id, Arc::clone(link)),
+            Session::Closing | Session::Closed => {
+                self.finish(id, Err(Error::new(ErrorKind::Closed, Outcome::NotRun)))
+            }
+        }
+    }
+
+    pub(super) fn send_queued(&mut self) {
+        for id in self.calls_where(|call| matches!(call.state, State::Queued)) {
+            self.dispatch(id);
+        }
+    }
+
+    pub(super) fn fail_queued(&mut self, error: &Error) {
+        for id in self.calls_where(|call| matches!(call.state, State::Queued)) {
+            self.finish(id, Err(error.clone()));
+        }
+    }
+
+    /// Oldest first.
+    pub(super) fn calls_where(&self, wanted: impl Fn(&Call) -> bool) -> Vec<CallId> {
+        let mut ids: Vec<_> = self.calls.iter().filter(|(_, call)| wanted(call)).map(|(&id, _)| id).collect();
+        ids.sort_unstable();
+        ids
+    }
+
+    /// Hands on a notification, which came on the stream of `carrier` if that is a call.
+    pub(super) fn notified(&mut self, carrier: Option<CallId>, notification: Notification) {
+        match (&*notification.method, carrier) {
+            (method::PROGRESS, _) => return self.progressed(&notification.params).unwrap_or_default(),
+            // From here on, silence is what a listen expects.
+            (method::LISTEN_ACKNOWLEDGED, Some(id))
+                if self.calls.get(&id).is_some_and(|call| call.method == method::LISTEN) =>
+            {
+                self.timers.clear(Timer::Call(id));
+            }
+            _ => {}
+        }
+        let call = carrier.and_then(|id| self.calls.get(&id)?.owner(id));
+        self.emit(Event::Notification { call, notification });
+    }
+
+    fn progressed(&mut self, params: &Object) -> Option<()> {
+        let token = Id::new(params.get(meta::PROGRESS_TOKEN)?)?.to_number()?;
+        let id = *self.attempts.get(&token)?;
+        let call = self.calls.get(&id).filter(|call| call.options.wants_progress)?;
+        if self.timers.clear(Timer::Call(id)) {
+            let latest = call.started + self.limits.max_call_time.max(call.timeout);
+            self.timers.set(Timer::Call(id), latest.min(self.now.monotonic + call.timeout));
+        }
+        self.emit(Event::Progress { call: call.owner(id)?, progress: params.as_json().decode().ok()? });
+        Some(())
+    }
+
+    pub(super) fn call_timed_out(&mut self, id: CallId) {
+        let Some(call) = self.calls.get(&id) else { return };
+        let is_capped = self.now.monotonic >= call.started + self.limits.max_call_time;
+        let waited = if is_capped { self.limits.max_call_time.max(call.timeout) } else { call.timeout };
+        match (&call.state, &self.session) {
+            (State::Queued, Session::Negotiating(handshake)) => {
+                self.finish(id, Err(handshake.ladder.error(ErrorKind::Timeout(waited))));
+            }
+            _ => self.give_up(id, ErrorKind::Timeout(waited)),
+        }
+    }
+
+    /// Ends a call that may be running, and tells the server.
+    pub(super) fn give_up(&mut self, id: CallId, kind: ErrorKind) {
+        self.withdraw(id, &kind);
+        self.abandon(id, Error::new(kind, Outcome::NotRun));
+    }
+
+    /// Ends a call that may be running, and drops its exchange.
+    pub(super) fn abandon(&mut self, id: CallId, error: Error) {
+        let is_sent = self.calls.get_mut(&id).and_then(|call| call.attempt()).is_some();
+        self.wire.abort(Purpose::Call(id));
+        self.finish(id, Err(if is_sent { error.with_outcome(Outcome::Unknown) } else { error }));
+    }
+
+    /// The one place where a call ends.
+    pub(super) fn finish(&mut self, id: CallId, result: Result<Object, Error>) {
+        self.end_attempt(id);
+        let Some(call) = self.calls.remove(&id) else { return };
+        self.timers.clear(Timer::Call(id));
+        let result = match result {
+            Ok(result) => Ok(self.learn(&call, result)),
+            Err(error) if call.repeats.for_lost_answer && error.outcome() == Outcome::NotRun => {
+                Err(error.with_outcome(Outcome::Unknown))
+            }
+            failed => failed,
+        };
+        match (call.goal, result) {
+            (Goal::Result | Goal::Connection, result) => self.emit(Event::Done { call: id, result }),
+            (Goal::ToolHeaders, result) => self.tools_listed(result.ok(), call.options),
+            (Goal::Restore, Err(error)) => tracing::warn!(method = &*call.method, %error, "not restored"),
+            (Goal::Restore, Ok(_)) => {}
+        }
+    }
+
+    pub(super) fn end_attempt(&mut self, id: CallId) {
+        let Some(call) = self.calls.get_mut(&id) else { return };
+        if let State::Sent(attempt) = std::mem::replace(&mut call.state, State::Queued) {
+            self.attempts.remove(&attempt.id);
+            self.wire.release(Purpose::Call(id), self.now);
+            if attempt.resumption.is_some() {
+                self.timers.clear(Timer::Resume(id));
+            }
+        }
+    }
+
+    /// Keeps what a result says about later requests.
+    fn learn(&mut self, call: &Call, result: Object) -> Object {
+        match &*call.method {
+            method::LIST_TOOLS if self.is_modern() => return self.modern.learn_tools(result),
+            _ if call.goal == Goal::Result => self.wishes.record(&call.method, &call.params),
+            _ => {}
+        }
+        result
+    }
+}

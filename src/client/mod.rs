@@ -1,0 +1,258 @@
+//! The client, as a state machine that speaks in HTTP heads and body chunks.
+//!
+//! The crate's front page shows the loop that runs it.
+
+mod calls;
+mod config;
+mod error;
+mod handshake;
+mod headers;
+mod ladder;
+mod notices;
+mod output;
+mod pager;
+mod repeat;
+mod restore;
+mod session;
+mod transport;
+mod wire;
+
+use std::borrow::Cow;
+use std::fmt;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use http::header::AUTHORIZATION;
+use rand_chacha::ChaCha12Rng;
+use rand_chacha::rand_core::SeedableRng;
+use rustc_hash::FxHashMap;
+
+use self::calls::{Call, Goal};
+pub use self::config::{CallOptions, Config, Limits};
+pub use self::error::{ConfigError, Error, ErrorKind, Outcome, Reply, Step, TransportError};
+use self::notices::Notices;
+pub use self::output::{CallId, Event, ExchangeId, Output};
+pub use self::pager::{Page, Pager};
+use self::restore::Wishes;
+use self::session::Session;
+use self::transport::{Listener, Modern};
+#[cfg(feature = "driver")]
+pub(crate) use self::wire::Target;
+use self::wire::{Heard, Link, Purpose, Wire};
+use crate::jsonrpc::{Json, Object};
+use crate::protocol::Generation;
+use crate::time::{Instant, Now, Timers};
+
+/// An MCP client for one server, of any generation.
+///
+/// After each input, take outputs with [`poll`](Self::poll) until there are none, and call
+/// [`handle_timeout`](Self::handle_timeout) by the [`deadline`](Self::deadline). Inputs for an exchange or a
+/// call that has ended are ignored, since races make them normal.
+pub struct Client {
+    limits: Limits,
+    pinned: Option<Generation>,
+    info: Json,
+    /// What each negotiation starts from.
+    start: Link,
+    now: Now,
+    rng: ChaCha12Rng,
+    last_id: u64,
+    timers: Timers<Timer>,
+    wire: Wire,
+    session: Session,
+    calls: FxHashMap<CallId, Box<Call>>,
+    /// The call behind each JSON-RPC id that awaits an answer.
+    attempts: FxHashMap<u64, CallId>,
+    modern: Modern,
+    listener: Listener,
+    notices: Notices,
+    wishes: Wishes,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum Timer {
+    Call(CallId),
+    Resume(CallId),
+    Notice(u64),
+    Step,
+    Listener,
+    Close,
+}
+
+impl Client {
+    /// Checks the settings. Nothing is sent before the first call.
+    ///
+    /// `seed` is all the randomness that the client will have, and `environment` looks up the `${NAME}`s in
+    /// its headers.
+    pub fn new(
+        config: Config,
+        seed: [u8; 32],
+        environment: impl Fn(&str) -> Option<String>,
+    ) -> Result<Self, ConfigError> {
+        let target = wire::Target::parse(&config.url)?;
+        let mut headers = headers::resolve(&config.headers, &environment)?;
+        if let Some(credentials) = target.credentials() {
+            headers.entry(AUTHORIZATION).or_insert(credentials);
+        }
+        let (generation, headers) = (Generation::Legacy, Arc::new(headers));
+        let info = Json::encode(&config.info).expect("a name and a version always encode");
+        Ok(Self {
+            limits: config.limits,
+            pinned: config.generation,
+            modern: Modern::new(&info),
+            info,
+            start: Link { epoch: 0, generation, version: None, session_id: None, target, headers },
+            now: Now::default(),
+            rng: ChaCha12Rng::from_seed(seed),
+            last_id: 0,
+            timers: Timers::default(),
+            wire: Wire::new(config.limits),
+            session: Session::Idle,
+            calls: FxHashMap::default(),
+            attempts: FxHashMap::default(),
+            listener: Listener::default(),
+            notices: Notices::default(),
+            wishes: Wishes::default(),
+        })
+    }
+
+    /// Starts a call, which waits for negotiation if need be. It ends in one [`Event::Done`].
+    ///
+    /// A `progressToken` in the `_meta` of `params` asks for progress, and is replaced by the client's own.
+    pub fn request(
+        &mut self,
+        method: impl Into<Cow<'static, str>>,
+        params: Object,
+        options: CallOptions,
+        now: Now,
+    ) -> CallId {
+        self.advance_to(now);
+        self.begin(Goal::Result, method.into(), params, options)
+    }
+
+    /// Starts a call that only negotiates. It ends with an empty result, after an [`Event::Ready`].
+    pub fn connect(&mut self, options: CallOptions, now: Now) -> CallId {
+        self.advance_to(now);
+        self.begin(Goal::Connection, Cow::default(), Object::default(), options)
+    }
+
+    /// Ends a call with [`ErrorKind::Cancelled`], and lets the server know.
+    pub fn cancel(&mut self, call: CallId, now: Now) {
+        self.advance_to(now);
+        self.give_up(call, ErrorKind::Cancelled);
+    }
+
+    /// Ends every call and the session. [`Event::Closed`] follows within [`Limits::close_wait`].
+    pub fn close(&mut self, now: Now) {
+        self.advance_to(now);
+        self.begin_closing();
+    }
+
+    /// Reports that a request has been written. A host that cannot tell reports it at once.
+    pub fn handle_sent(&mut self, exchange: ExchangeId, now: Now) {
+        self.advance_to(now);
+        if self.wire.serves(Purpose::Probe, exchange) {
+            self.climb(ladder::Input::ProbeSent);
+        }
+    }
+
+    /// Reports the head of a response.
+    pub fn handle_head(&mut self, exchange: ExchangeId, head: http::response::Parts, now: Now) {
+        self.advance_to(now);
+        self.wire.head(exchange, head, self.now);
+        self.hear(exchange);
+    }
+
+    /// Reports some of a response's body, as soon as it has come.
+    pub fn handle_body(&mut self, exchange: ExchangeId, chunk: Bytes, now: Now) {
+        self.advance_to(now);
+        self.wire.body(exchange, chunk);
+        self.hear(exchange);
+    }
+
+    /// Reports that a response is complete, or why the exchange failed at any stage.
+    pub fn handle_end(&mut self, exchange: ExchangeId, end: Result<(), TransportError>, now: Now) {
+        self.advance_to(now);
+        self.wire.end(exchange, end.err());
+        self.hear(exchange);
+    }
+
+    /// Does whatever is due. Calling it early does no harm.
+    pub fn handle_timeout(&mut self, now: Now) {
+        self.advance_to(now);
+        while let Some(exchange) = self.wire.cut_off_due(self.now) {
+            self.hear(exchange);
+        }
+        while let Some(timer) = self.timers.pop_due(self.now.monotonic) {
+            match timer {
+                Timer::Call(call) => self.call_timed_out(call),
+                Timer::Resume(call) => self.resume(call),
+                Timer::Notice(id) => self.notice_ended(id),
+                Timer::Step => self.step_timed_out(),
+                Timer::Listener => self.open_listener(),
+                Timer::Close => self.finish_closing(),
+            }
+        }
+    }
+
+    /// Takes the next output.
+    pub fn poll(&mut self) -> Option<Output> {
+        self.wire.outputs.pop_front()
+    }
+
+    /// When [`handle_timeout`](Self::handle_timeout) must be called next. Any input can change it.
+    pub fn deadline(&self) -> Option<Instant> {
+        [self.timers.next(), self.wire.deadline()].into_iter().flatten().min()
+    }
+
+    /// Whether an exchange has neither ended nor been aborted. It may outlive the call that owns it.
+    pub fn is_open(&self, exchange: ExchangeId) -> bool {
+        self.wire.is_open(exchange)
+    }
+
+    /// The bounds that the client was made with.
+    pub fn limits(&self) -> &Limits {
+        &self.limits
+    }
+
+    /// Gives what an exchange has to say to the part of the client that it is for.
+    fn hear(&mut self, exchange: ExchangeId) {
+        while let Some(heard) = self.wire.next(exchange, self.now) {
+            match heard {
+                (_, Heard::Request(request, link)) => self.answer(&request, &link),
+                (Some(Purpose::Call(call)), Heard::Notification(note)) => self.notified(Some(call), note),
+                (_, Heard::Notification(note)) => self.notified(None, note),
+                (Some(Purpose::Call(call)), heard) => self.call_heard(call, heard),
+                (Some(Purpose::Channel), heard) => self.channel_heard(heard),
+                (Some(Purpose::Listener), heard) => self.listener_heard(heard),
+                (Some(Purpose::Notice(id)), heard) => self.notice_heard(id, &heard),
+                (Some(step), heard) => self.handshake_heard(step, heard),
+                (None, _) => {}
+            }
+        }
+    }
+
+    /// Threads read the clock before they get their turn, so an input may be a little behind the last.
+    fn advance_to(&mut self, now: Now) {
+        self.now = Now { monotonic: now.monotonic.max(self.now.monotonic), wall: now.wall };
+    }
+
+    fn next_id(&mut self) -> u64 {
+        self.last_id += 1;
+        self.last_id
+    }
+
+    fn emit(&mut self, event: Event) {
+        self.wire.outputs.push_back(Output::Event(event));
+    }
+}
+
+impl fmt::Debug for Client {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut client = out.debug_struct("Client");
+        client
+            .field("url", &self.start.target.shown())
+            .field("calls", &self.calls.len())
+            .finish_non_exhaustive()
+    }
+}

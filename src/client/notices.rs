@@ -1,0 +1,83 @@
+//! Messages that want no answer: responses to the server, cancellations and the closing DELETE.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use super::wire::{Heard, Link, Outgoing, Purpose};
+use super::{Client, Timer};
+use crate::jsonrpc::{Object, Request, RpcError, code, encode_response};
+use crate::protocol::method;
+
+/// A server decides how many requests it makes, so it must not decide how many connections that opens.
+const MAX_IN_FLIGHT: usize = 32;
+
+#[derive(Default)]
+pub(super) struct Notices {
+    in_flight: usize,
+    waiting: VecDeque<Outgoing>,
+    /// Of those that wait. `Limits::max_message` bounds it.
+    size: usize,
+}
+
+impl Notices {
+    pub(super) fn is_empty(&self) -> bool {
+        self.in_flight == 0
+    }
+}
+
+fn size(notice: &Outgoing) -> usize {
+    size_of::<Outgoing>() + notice.body_len()
+}
+
+impl Client {
+    /// Answers a request of the server's, which came by `link`.
+    pub(super) fn answer(&mut self, request: &Request, link: &Arc<Link>) {
+        let outcome = match &*request.method {
+            method::PING => Ok(Object::default()),
+            _ => Err(RpcError::new(code::METHOD_NOT_FOUND, "Method not found")),
+        };
+        // A stream that was opened during the handshake lacks what has been learnt since.
+        let link = self.session.link().filter(|current| current.epoch == link.epoch).unwrap_or(link);
+        self.send_notice(Outgoing::post(link, encode_response(&request.id, outcome.as_ref())));
+    }
+
+    pub(super) fn send_notice(&mut self, notice: Outgoing) {
+        if self.notices.in_flight < MAX_IN_FLIGHT {
+            self.send_notice_now(notice);
+        } else if self.notices.size + size(&notice) <= self.limits.max_message {
+            self.notices.size += size(&notice);
+            self.notices.waiting.push_back(notice);
+        } else {
+            tracing::warn!("a message to the server is dropped, since it has not taken the earlier ones");
+        }
+    }
+
+    pub(super) fn send_notice_now(&mut self, notice: Outgoing) {
+        let id = self.next_id();
+        self.notices.in_flight += 1;
+        self.timers.set(Timer::Notice(id), self.now.monotonic + self.limits.timeout);
+        self.wire.send(Purpose::Notice(id), notice, self.now);
+    }
+
+    pub(super) fn notice_heard(&mut self, id: u64, heard: &Heard) {
+        match heard {
+            Heard::Answer(Err(failure)) => {
+                tracing::debug!(cause = %failure.kind, "the server did not take a message")
+            }
+            Heard::Opened { .. } => {}
+            _ => return,
+        }
+        self.timers.clear(Timer::Notice(id));
+        self.notice_ended(id);
+    }
+
+    pub(super) fn notice_ended(&mut self, id: u64) {
+        self.wire.release(Purpose::Notice(id), self.now);
+        self.notices.in_flight -= 1;
+        if let Some(next) = self.notices.waiting.pop_front() {
+            self.notices.size -= size(&next);
+            self.send_notice_now(next);
+        }
+        self.close_if_quiet();
+    }
+}

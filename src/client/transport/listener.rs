@@ -1,0 +1,69 @@
+//! The optional GET stream of a legacy session. Nothing waits for it.
+
+use http::Method;
+
+use super::backoff::Backoff;
+use crate::client::session::Session;
+use crate::client::wire::{Failure, Heard, Nature, Outgoing, Purpose};
+use crate::client::{Client, ErrorKind, Timer};
+use crate::time::Instant;
+
+#[derive(Default)]
+pub(in crate::client) struct Listener {
+    /// Outlives sessions, or a server that drops each at once would be met with one handshake after another.
+    backoff: Backoff,
+    /// The server has offered the stream in this session.
+    has_worked: bool,
+    opened: Option<Instant>,
+}
+
+impl Client {
+    pub(in crate::client) fn start_listener(&mut self) {
+        self.listener.backoff.cursor = None;
+        self.listener.has_worked = false;
+        self.open_listener();
+    }
+
+    pub(in crate::client) fn open_listener(&mut self) {
+        if let Session::Ready(link) = &self.session {
+            let mut outgoing = Outgoing::bare(link, Method::GET);
+            self.listener.backoff.add_cursor(&mut outgoing);
+            self.wire.send(Purpose::Listener, outgoing, self.now);
+        }
+    }
+
+    pub(in crate::client) fn listener_heard(&mut self, heard: Heard) {
+        match heard {
+            Heard::Opened { .. } => {
+                (self.listener.has_worked, self.listener.opened) = (true, Some(self.now.monotonic))
+            }
+            Heard::Relayed(id, answer) => self.relay(id, answer),
+            Heard::Answer(Err(failure)) => self.listener_ended(&failure),
+            _ => {}
+        }
+    }
+
+    fn listener_ended(&mut self, failure: &Failure) {
+        let Listener { backoff, has_worked, opened } = &mut self.listener;
+        backoff.record(&failure.position);
+        // A quiet stream that a proxy cut after a long while is no sign of trouble.
+        if opened.take().is_some_and(|opened| self.now.monotonic - opened >= self.limits.max_backoff) {
+            backoff.relax();
+        }
+        match (failure.nature, failure.status()) {
+            (Nature::SessionLost, _) if *has_worked => {
+                tracing::debug!(cause = %failure.kind, "the session is lost");
+                self.lose_session();
+                return self.negotiate();
+            }
+            (Nature::Unsent | Nature::Cut, _) | (_, 408 | 409 | 429 | 500 | 502..) => {}
+            // The cursor may be what the server refuses, or what leads back to an event that is too large.
+            (Nature::Refused { .. }, _) if backoff.cursor.take().is_some() => {}
+            (Nature::Unusable, _) if *has_worked => backoff.cursor = None,
+            _ => return tracing::debug!(cause = %failure.kind, "the server offers no GET stream"),
+        }
+        let asked = if let ErrorKind::Status(reply) = &failure.kind { reply.retry_after } else { None };
+        let pause = backoff.pause(self.limits.min_backoff, self.limits.max_backoff, &mut self.rng);
+        self.timers.set(Timer::Listener, self.now.monotonic + pause.max(asked.unwrap_or_default()));
+    }
+}

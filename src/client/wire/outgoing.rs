@@ -1,0 +1,111 @@
+//! A request before it is put into HTTP, kept so that a redirect can send it again.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_TYPE, COOKIE, USER_AGENT};
+use http::{HeaderMap, HeaderName, HeaderValue, Method};
+use smallvec::SmallVec;
+
+use super::{CookieJar, Link, Target};
+use crate::buffer::Body;
+use crate::client::CallId;
+use crate::protocol::header::{PROTOCOL_VERSION, SESSION_ID};
+use crate::sse;
+
+/// Shorter values are no secrets, and masking them would garble ordinary words.
+const SHORTEST_SECRET: usize = 6;
+
+#[derive(Clone)]
+pub(in crate::client) struct Outgoing {
+    pub link: Arc<Link>,
+    pub owner: Option<CallId>,
+    /// The JSON-RPC request whose answer the response should hold.
+    pub request_id: Option<u64>,
+    /// Mirrored values, or the place to resume from.
+    pub protocol_headers: SmallVec<[(HeaderName, HeaderValue); 2]>,
+    pub call_headers: Option<Arc<HeaderMap>>,
+    verb: Method,
+    body: Body,
+    /// Where redirects have led, and how many there were.
+    pub(super) redirected: Option<(Box<Target>, u8)>,
+}
+
+impl Outgoing {
+    pub(in crate::client) fn post(link: &Arc<Link>, body: Body) -> Self {
+        Self { body, ..Self::bare(link, Method::POST) }
+    }
+
+    pub(in crate::client) fn bare(link: &Arc<Link>, verb: Method) -> Self {
+        Self {
+            link: Arc::clone(link),
+            owner: None,
+            request_id: None,
+            protocol_headers: SmallVec::new(),
+            call_headers: None,
+            verb,
+            body: Body::default(),
+            redirected: None,
+        }
+    }
+
+    pub(in crate::client) fn body_len(&self) -> usize {
+        bytes::Buf::remaining(&self.body)
+    }
+
+    pub(super) fn target(&self) -> &Target {
+        self.redirected.as_ref().map_or(&self.link.target, |(target, _)| target)
+    }
+
+    pub(super) fn to_request(&self, cookies: &CookieJar, wall: Duration) -> http::Request<Body> {
+        const AGENT: &str = concat!(env!("CARGO_PKG_NAME"), "/", env!("CARGO_PKG_VERSION"));
+        const fn fixed(value: &'static str) -> HeaderValue {
+            HeaderValue::from_static(value)
+        }
+        let (link, uri) = (&self.link, self.target().uri());
+        let mut headers = HeaderMap::with_capacity(8 + link.headers.len());
+        if self.verb == Method::POST {
+            headers.insert(CONTENT_TYPE, const { fixed("application/json") });
+        }
+        let accept = match self.verb {
+            Method::GET => const { fixed(sse::MEDIA_TYPE) },
+            _ => const { fixed("application/json, text/event-stream") },
+        };
+        headers.insert(ACCEPT, accept);
+        headers.insert(ACCEPT_ENCODING, const { fixed("identity") });
+        headers.insert(USER_AGENT, const { fixed(AGENT) });
+        if let Some(version) = link.version {
+            headers.insert(PROTOCOL_VERSION, fixed(version.as_str()));
+        }
+        if let Some(id) = &link.session_id {
+            headers.insert(SESSION_ID, id.clone());
+        }
+        for (name, value) in &self.protocol_headers {
+            headers.insert(name.clone(), value.clone());
+        }
+        for users in self.users_headers().filter(|users| !users.is_empty()) {
+            headers.extend(users.clone());
+        }
+        if let Some(cookie) = cookies.header(uri.path(), wall, &headers) {
+            headers.insert(COOKIE, cookie);
+        }
+        let mut request = http::Request::new(self.body.clone());
+        (*request.method_mut(), *request.uri_mut()) = (self.verb.clone(), uri.clone());
+        *request.headers_mut() = headers;
+        request
+    }
+
+    /// Hides this request's secrets in a server's text, since servers like to quote the token they refuse.
+    pub(super) fn mask(&self, text: &str) -> String {
+        let values = self.users_headers().flat_map(HeaderMap::values).chain(&self.link.session_id);
+        // The last word leaves out a scheme such as `Bearer`.
+        let words = values.filter_map(|value| value.to_str().ok()?.rsplit(' ').next());
+        let secrets =
+            words.chain(self.link.target.query_values()).filter(|word| word.len() >= SHORTEST_SECRET);
+        secrets.fold(text.to_owned(), |text, secret| text.replace(secret, "***"))
+    }
+
+    fn users_headers(&self) -> impl Iterator<Item = &HeaderMap> {
+        std::iter::once(&*self.link.headers).chain(self.call_headers.as_deref())
+    }
+}

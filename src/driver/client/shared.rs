@@ -1,0 +1,160 @@
+//! The machine behind its lock, and the delivery of its outputs.
+
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::task::Waker;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::background;
+use super::backlog::Backlog;
+use super::notifications::Inbox;
+use crate::buffer::Body;
+use crate::client::{CallId, Client as Machine, Error, Event, ExchangeId, Limits, Output};
+use crate::driver::{Host, Transport, lock};
+use crate::jsonrpc::Object;
+use crate::model::{Progress, Server};
+use crate::time::{Instant, Now};
+
+pub(super) struct Shared {
+    pub host: Arc<dyn Host>,
+    pub transport: Arc<dyn Transport>,
+    pub limits: Limits,
+    state: Mutex<State>,
+}
+
+pub(super) struct State {
+    pub machine: Machine,
+    pub mailboxes: FxHashMap<CallId, Mailbox>,
+    /// Who carries each exchange that no caller does.
+    pub carriers: FxHashMap<ExchangeId, Waker>,
+    pub inboxes: Vec<Inbox>,
+    /// When the timekeeper wakes next. Only it makes this later, so calls in a row, each with a later
+    /// deadline than the last, need no timer of their own and never wake it.
+    pub alarm: Option<Instant>,
+    pub timekeeper: Option<Waker>,
+    pub server: Option<Arc<Server>>,
+    pub closers: Vec<Waker>,
+    pub is_closed: bool,
+}
+
+/// What the machine has for one caller.
+#[derive(Default)]
+pub(super) struct Mailbox {
+    /// `None` while the caller is awake.
+    pub waker: Option<Waker>,
+    pub send: Option<(ExchangeId, http::Request<Body>)>,
+    pub progress: Backlog<Progress>,
+    pub result: Option<Result<Object, Error>>,
+}
+
+/// What is put off until the lock is free.
+#[derive(Default)]
+struct Deferred {
+    wakers: SmallVec<[Waker; 2]>,
+    sends: Vec<(ExchangeId, http::Request<Body>)>,
+    has_closed: bool,
+}
+
+impl Shared {
+    pub(super) fn new(machine: Machine, host: Arc<dyn Host>, transport: Arc<dyn Transport>) -> Self {
+        let limits = *machine.limits();
+        let state = State {
+            machine,
+            mailboxes: FxHashMap::default(),
+            carriers: FxHashMap::default(),
+            inboxes: Vec::new(),
+            alarm: None,
+            timekeeper: None,
+            server: None,
+            closers: Vec::new(),
+            is_closed: false,
+        };
+        Self { host, transport, limits, state: Mutex::new(state) }
+    }
+
+    pub(super) fn lock(&self) -> MutexGuard<'_, State> {
+        lock(&self.state)
+    }
+
+    /// Gives the machine input, and delivers what comes out.
+    pub(super) fn update<T>(self: &Arc<Self>, input: impl FnOnce(&mut State, Now) -> T) -> T {
+        self.update_then(input, |_, value| value)
+    }
+
+    /// Like `update`, with a look at the state after delivery and under the same lock.
+    pub(super) fn update_then<T, U>(
+        self: &Arc<Self>,
+        input: impl FnOnce(&mut State, Now) -> T,
+        look: impl FnOnce(&mut State, T) -> U,
+    ) -> U {
+        let now = self.host.now();
+        let mut deferred = Deferred::default();
+        let mut state = self.lock();
+        let value = input(&mut state, now);
+        state.deliver(&mut deferred, self.limits.max_message);
+        let value = look(&mut state, value);
+        drop(state);
+        self.carry_out(deferred);
+        value
+    }
+
+    fn carry_out(self: &Arc<Self>, Deferred { wakers, sends, has_closed }: Deferred) {
+        if has_closed {
+            self.transport.close();
+        }
+        wakers.into_iter().for_each(Waker::wake);
+        for (exchange, request) in sends {
+            background::send(self, exchange, request);
+        }
+    }
+}
+
+impl State {
+    fn deliver(&mut self, deferred: &mut Deferred, max_backlog: usize) {
+        while let Some(output) = self.machine.poll() {
+            match output {
+                Output::Send { exchange, owner: None, request } => deferred.sends.push((exchange, request)),
+                Output::Send { exchange, owner: Some(call), request } => {
+                    self.post(call, deferred, |mailbox| mailbox.send = Some((exchange, request)));
+                }
+                Output::Abort { exchange, owner } => match (self.carriers.remove(&exchange), owner) {
+                    (None, Some(call)) => self.post(call, deferred, |_| {}),
+                    (carrier, _) => deferred.wakers.extend(carrier),
+                },
+                Output::Event(Event::Done { call, result }) => {
+                    self.post(call, deferred, |mailbox| mailbox.result = Some(result));
+                }
+                Output::Event(Event::Progress { call, progress }) => {
+                    self.post(call, deferred, |mailbox| mailbox.progress.push(progress, max_backlog));
+                }
+                Output::Event(Event::Notification { notification, .. }) => {
+                    for inbox in &mut self.inboxes {
+                        inbox.backlog.push(notification.clone(), max_backlog);
+                        deferred.wakers.extend(inbox.waker.take());
+                    }
+                }
+                Output::Event(Event::Ready(server)) => self.server = Some(server),
+                Output::Event(Event::Closed) => {
+                    (self.is_closed, deferred.has_closed) = (true, true);
+                    let listeners = self.inboxes.iter_mut().filter_map(|inbox| inbox.waker.take());
+                    deferred
+                        .wakers
+                        .extend(self.closers.drain(..).chain(listeners).chain(self.timekeeper.take()));
+                }
+            }
+        }
+        let deadline = self.machine.deadline();
+        if deadline.is_some_and(|deadline| self.alarm.is_none_or(|alarm| deadline < alarm)) {
+            self.alarm = deadline;
+            deferred.wakers.extend(self.timekeeper.take());
+        }
+    }
+
+    fn post(&mut self, call: CallId, deferred: &mut Deferred, put: impl FnOnce(&mut Mailbox)) {
+        if let Some(mailbox) = self.mailboxes.get_mut(&call) {
+            put(mailbox);
+            deferred.wakers.extend(mailbox.waker.take());
+        }
+    }
+}

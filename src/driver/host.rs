@@ -1,0 +1,59 @@
+//! What the driver needs from the world.
+
+use std::io::{self, IoSlice};
+use std::net::SocketAddr;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use crate::time::Now;
+
+/// A future that can move between tasks and threads.
+pub type BoxFuture<T> = Pin<Box<dyn Future<Output = T> + Send>>;
+
+/// An executor, a clock and TCP.
+pub trait Host: Send + Sync + 'static {
+    /// Reads the clocks.
+    fn now(&self) -> Now;
+
+    /// Ends after `duration`, which is an hour at most.
+    fn sleep(&self, duration: Duration) -> BoxFuture<()>;
+
+    /// Runs a task in the background. A host that cannot just drops it.
+    fn spawn(&self, task: BoxFuture<()>);
+
+    /// Looks up the addresses of a name, best first.
+    fn resolve(&self, name: &str, port: u16) -> BoxFuture<io::Result<Vec<SocketAddr>>>;
+
+    /// Opens a TCP connection with `TCP_NODELAY` set.
+    fn connect(&self, address: SocketAddr) -> BoxFuture<io::Result<Box<dyn Socket>>>;
+}
+
+/// A connection. Dropping it closes it.
+pub trait Socket: Send {
+    /// Reads into `buffer`. Zero means that the peer has closed.
+    fn poll_read(&mut self, cx: &mut Context<'_>, buffer: &mut [u8]) -> Poll<io::Result<usize>>;
+
+    /// Writes some of `slices`.
+    fn poll_write(&mut self, cx: &mut Context<'_>, slices: &[IoSlice<'_>]) -> Poll<io::Result<usize>>;
+
+    /// Sends what `poll_write` has taken but held back.
+    fn poll_flush(&mut self, _cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+
+    /// Whether the connection is open and has nothing to read. Ask the operating system: an executor that
+    /// has been busy or stopped does not know yet that the peer has closed.
+    fn is_quiet(&mut self) -> bool;
+}
+
+/// Secures connections.
+pub trait Tls: Send + Sync + 'static {
+    /// Completes a handshake with a server that proves to be `name`, a DNS name or an IP address.
+    fn connect(&self, name: &str, socket: Box<dyn Socket>) -> BoxFuture<io::Result<Box<dyn Socket>>>;
+}
+
+/// Sleeps no longer than a host must be able to. Whoever wakes early goes to sleep again.
+pub(super) fn nap(host: &dyn Host, duration: Duration) -> BoxFuture<()> {
+    host.sleep(duration.min(Duration::from_secs(3600)))
+}

@@ -1,0 +1,20 @@
+//! The JSON-RPC 2.0 envelope.
+//!
+//! [`parse`] checks syntax, bounds the depth and finds the envelope's members in one pass. Payloads stay
+//! [`Json`] slices of the input, and are decoded only by whoever needs them.
+
+mod encode;
+mod error;
+mod json;
+mod message;
+mod object;
+mod scan;
+
+pub use encode::{encode_notification, encode_request, encode_response};
+pub use error::{ParseError, RpcError, SyntaxError, code};
+pub use json::Json;
+pub use message::{Batch, Id, Message, Notification, Packet, Request, Response, parse};
+pub use object::{Object, ObjectBuilder};
+
+/// How deep arrays and objects may nest, unless a caller says otherwise.
+pub const MAX_DEPTH: u8 = 128;

@@ -1,0 +1,55 @@
+//! The names of MCP's methods, and what follows from each.
+
+/// Asks a modern server what it speaks.
+pub const DISCOVER: &str = "server/discover";
+/// Opens a legacy session.
+pub const INITIALIZE: &str = "initialize";
+/// Completes the legacy handshake.
+pub const INITIALIZED: &str = "notifications/initialized";
+/// Asks a legacy peer whether it is there.
+pub const PING: &str = "ping";
+/// Withdraws a request.
+pub const CANCELLED: &str = "notifications/cancelled";
+/// Reports how far a request has come.
+pub const PROGRESS: &str = "notifications/progress";
+/// Lists tools.
+pub const LIST_TOOLS: &str = "tools/list";
+/// Runs a tool.
+pub const CALL_TOOL: &str = "tools/call";
+/// Lists prompts.
+pub const LIST_PROMPTS: &str = "prompts/list";
+/// Fills in a prompt.
+pub const GET_PROMPT: &str = "prompts/get";
+/// Lists resources.
+pub const LIST_RESOURCES: &str = "resources/list";
+/// Lists resource templates.
+pub const LIST_RESOURCE_TEMPLATES: &str = "resources/templates/list";
+/// Reads a resource.
+pub const READ_RESOURCE: &str = "resources/read";
+/// Asks a legacy server for a resource's updates.
+pub const SUBSCRIBE: &str = "resources/subscribe";
+/// Undoes [`SUBSCRIBE`].
+pub const UNSUBSCRIBE: &str = "resources/unsubscribe";
+/// Suggests values for an argument.
+pub const COMPLETE: &str = "completion/complete";
+/// Sets a legacy session's log level.
+pub const SET_LOG_LEVEL: &str = "logging/setLevel";
+/// Opens a modern stream of change notifications.
+pub const LISTEN: &str = "subscriptions/listen";
+/// The first message on the stream that [`LISTEN`] opens.
+pub const LISTEN_ACKNOWLEDGED: &str = "notifications/subscriptions/acknowledged";
+
+/// Whether the method changes nothing, so that running it twice does no harm.
+pub fn only_reads(method: &str) -> bool {
+    let lists = [LIST_TOOLS, LIST_PROMPTS, LIST_RESOURCES, LIST_RESOURCE_TEMPLATES];
+    lists.contains(&method) || [DISCOVER, PING, GET_PROMPT, READ_RESOURCE, COMPLETE].contains(&method)
+}
+
+/// The parameter that a modern request mirrors in `Mcp-Name`.
+pub fn name_parameter(method: &str) -> Option<&'static str> {
+    match method {
+        CALL_TOOL | GET_PROMPT => Some("name"),
+        READ_RESOURCE => Some("uri"),
+        _ => None,
+    }
+}

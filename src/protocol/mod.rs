@@ -1,0 +1,10 @@
+//! The rules of MCP that both ends share.
+
+pub mod header;
+pub mod meta;
+pub mod method;
+mod param_headers;
+mod version;
+
+pub use param_headers::{InvalidAnnotation, ParamHeaders};
+pub use version::{Generation, Version};

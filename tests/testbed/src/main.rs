@@ -1,0 +1,35 @@
+//! The programs that black-box runners drive. They use the public API with its defaults.
+
+mod client;
+mod load;
+
+use std::error::Error;
+
+use clap::{Parser, ValueEnum};
+
+#[derive(Parser)]
+enum Command {
+    /// Makes the calls that stdin asks for, one JSON object a line, and reports on stdout
+    Client(client::Arguments),
+    /// Makes many `echo` calls through one client, and checks each answer
+    Load(load::Arguments),
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Adapter {
+    Tokio,
+    Blocking,
+}
+
+type Failure = Box<dyn Error + Send + Sync>;
+
+fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()
+}
+
+fn main() -> Result<(), Failure> {
+    match Command::parse() {
+        Command::Client(arguments) => client::run(&arguments),
+        Command::Load(arguments) => load::run(&arguments),
+    }
+}
