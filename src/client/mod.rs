@@ -148,7 +148,8 @@ impl Client {
         self.begin_closing();
     }
 
-    /// Reports that a request has been written. A host that cannot tell reports it at once.
+    /// Reports that a request without an owner has been written, from when the server's silence counts. A
+    /// host that cannot tell reports it at once.
     pub fn handle_sent(&mut self, exchange: ExchangeId, now: Now) {
         self.advance_to(now);
         if self.wire.serves(Purpose::Probe, exchange) {

@@ -17,7 +17,6 @@ pub struct CallId(pub(super) u64);
 pub struct ExchangeId(pub(super) u64);
 
 /// What [`Client::poll`](super::Client::poll) gives.
-#[expect(clippy::large_enum_variant, reason = "the large variant is the common one")]
 pub enum Output {
     /// Send this request, beside any others, and report what becomes of it. Follow no redirect, add no
     /// cookie and never repeat it: the machine does those things where they are safe.

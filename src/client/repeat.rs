@@ -18,6 +18,8 @@ impl Client {
         let (link, is_accepted) = (Arc::clone(&attempt.link), attempt.is_accepted);
         let is_resuming = attempt.resumption.is_some();
         let is_current = self.session.owns(&link);
+        let wants_headers =
+            failure.status() == 400 && failure.has_code(code::HEADER_MISMATCH) && !call.repeats.for_headers;
         match (link.generation, failure.nature) {
             (_, Nature::Answered) => {}
             (Generation::HttpSse, Nature::Accepted | Nature::Cut) if is_accepted && is_current => return,
@@ -38,10 +40,9 @@ impl Client {
                     self.finish(id, Err(failure.into_error()))
                 };
             }
-            (Generation::Modern, _) if failure.status() == 400 && failure.has_code(code::HEADER_MISMATCH) => {
-                if call.method == method::CALL_TOOL && !replace(&mut call.repeats.for_headers, true) {
-                    return self.await_tool_headers(id, failure.into_error());
-                }
+            (Generation::Modern, _) if wants_headers && call.method == method::CALL_TOOL => {
+                call.repeats.for_headers = true;
+                return self.await_tool_headers(id, failure.into_error());
             }
             _ => {}
         }

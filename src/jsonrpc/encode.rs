@@ -4,30 +4,31 @@ use bytes::Bytes;
 
 use super::object::quote;
 use super::{Id, Json, Object, RpcError};
-use crate::buffer::Body;
+use crate::buffer::{Body, Recycled};
 
 /// Encodes a request. The members of all the objects in `meta` become the `_meta` of `params`, which must
 /// have none of its own.
 pub fn encode_request(id: u64, method: &str, params: &Object, meta: &[&Object]) -> Body {
-    let mut before = Vec::with_capacity(384);
-    before.extend_from_slice(br#"{"jsonrpc":"2.0","id":"#);
-    before.extend_from_slice(itoa::Buffer::new().format(id).as_bytes());
+    let mut before = Recycled::with_capacity(384);
+    before.push(br#"{"jsonrpc":"2.0","id":"#);
+    before.push(itoa::Buffer::new().format(id).as_bytes());
     push_method(&mut before, method);
     let mut opening: &[u8] = br#"{"_meta":{"#;
     for text in meta.iter().filter(|part| !part.is_empty()).map(|part| &part.as_json().0) {
-        before.extend_from_slice(std::mem::replace(&mut opening, b","));
-        before.extend_from_slice(&text[1..text.len() - 1]);
+        before.push(std::mem::replace(&mut opening, b","));
+        before.push(&text[1..text.len() - 1]);
     }
     if opening != b"," {
         return close(before, params.as_json().0.clone());
     }
-    before.extend_from_slice(if params.is_empty() { b"}" } else { b"}," });
+    before.push(if params.is_empty() { b"}" } else { b"}," });
     close(before, params.as_json().0.slice(1..))
 }
 
 /// Encodes a notification.
 pub fn encode_notification(method: &str, params: &Object) -> Body {
-    let mut before = br#"{"jsonrpc":"2.0""#.to_vec();
+    let mut before = Recycled::with_capacity(128);
+    before.push(br#"{"jsonrpc":"2.0""#);
     push_method(&mut before, method);
     close(before, params.as_json().0.clone())
 }
@@ -38,15 +39,15 @@ pub fn encode_response(id: &Id, outcome: Result<&Object, &RpcError>) -> Body {
         Ok(result) => ("result", result.as_json().clone()),
         Err(error) => ("error", Json::encode(error).expect("an error always encodes")),
     };
-    close(format!(r#"{{"jsonrpc":"2.0","id":{},"{member}":"#, id.as_json()).into_bytes(), payload.0)
+    close(format!(r#"{{"jsonrpc":"2.0","id":{},"{member}":"#, id.as_json()), payload.0)
 }
 
-fn push_method(out: &mut Vec<u8>, method: &str) {
-    out.extend_from_slice(br#","method":"#);
+fn push_method(out: &mut Recycled, method: &str) {
+    out.push(br#","method":"#);
     quote(out, method);
-    out.extend_from_slice(br#","params":"#);
+    out.push(br#","params":"#);
 }
 
-fn close(before: Vec<u8>, payload: Bytes) -> Body {
+fn close(before: impl Into<Bytes>, payload: Bytes) -> Body {
     Body::wrap(before.into(), payload, Bytes::from_static(b"}"))
 }

@@ -9,6 +9,7 @@ use serde_json::value::RawValue;
 
 use super::scan::Scanner;
 use super::{MAX_DEPTH, SyntaxError};
+use crate::buffer::Recycled;
 use crate::text::Printable;
 
 /// The text of one JSON value, checked but not decoded.
@@ -38,7 +39,8 @@ impl Json {
 
     /// Encodes a value.
     pub fn encode(value: &(impl Serialize + ?Sized)) -> serde_json::Result<Self> {
-        serde_json::to_vec(value).map(|text| Self(text.into()))
+        let mut text = Recycled::with_capacity(128);
+        serde_json::to_writer(&mut text, value).map(|()| Self(text.into()))
     }
 
     /// Decodes the value. Half of a surrogate pair becomes U+FFFD: JavaScript sends one whenever it cuts a

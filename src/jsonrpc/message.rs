@@ -148,15 +148,16 @@ impl Envelope {
     }
 
     fn member(&mut self, scanner: &mut Scanner<'_>, text: &Bytes, key: Span) -> Result<(), SyntaxError> {
-        let is = |name| string_is(&text[key.range()], name);
-        let (slot, is_payload) = match () {
-            () if is("jsonrpc") => (&mut self.version, false),
-            () if is("id") => (&mut self.id, false),
-            () if is("result") => (&mut self.result, true),
-            () if is("method") => (&mut self.method, false),
-            () if is("params") => (&mut self.params, true),
-            () if is("error") => (&mut self.error, false),
-            () => return scanner.value().map(drop),
+        let key = &text[key.range()];
+        let unescaped = key.contains(&b'\\').then(|| unquote(key)).flatten();
+        let (slot, is_payload) = match unescaped.as_deref().map_or(&key[1..key.len() - 1], str::as_bytes) {
+            b"jsonrpc" => (&mut self.version, false),
+            b"id" => (&mut self.id, false),
+            b"method" => (&mut self.method, false),
+            b"params" => (&mut self.params, true),
+            b"result" => (&mut self.result, true),
+            b"error" => (&mut self.error, false),
+            _ => return scanner.value().map(drop),
         };
         let span = if is_payload && scanner.peek() == Some(b'{') {
             let (object, span) = Object::scan(scanner, text)?;

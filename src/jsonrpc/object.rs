@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 use super::json::unquote;
 use super::scan::{Scanner, Span};
 use super::{Json, SyntaxError};
+use crate::buffer::Recycled;
 
 /// A JSON object whose members have been found but not decoded.
 #[derive(Clone, Default)]
@@ -26,8 +27,8 @@ struct Member {
 impl Object {
     /// Starts a new object.
     pub fn builder() -> ObjectBuilder {
-        let mut text = Vec::with_capacity(256);
-        text.push(b'{');
+        let mut text = Recycled::with_capacity(256);
+        text.push(b"{");
         ObjectBuilder { text, members: SmallVec::new() }
     }
 
@@ -133,7 +134,7 @@ impl fmt::Debug for Object {
 #[derive(Debug)]
 #[must_use]
 pub struct ObjectBuilder {
-    text: Vec<u8>,
+    text: Recycled,
     members: SmallVec<[Member; 4]>,
 }
 
@@ -156,23 +157,23 @@ impl ObjectBuilder {
     /// Adds a member that is already JSON.
     pub fn raw(mut self, key: &str, value: &Json) -> Self {
         let key = self.key(key);
-        self.text.extend_from_slice(&value.0);
+        self.text.push(&value.0);
         self.end_member(key)
     }
 
     /// Closes the object.
     pub fn finish(mut self) -> Object {
-        self.text.push(b'}');
+        self.text.push(b"}");
         Object { json: Json(self.text.into()), members: self.members }
     }
 
     fn key(&mut self, key: &str) -> Span {
         if !self.members.is_empty() {
-            self.text.push(b',');
+            self.text.push(b",");
         }
         let start = self.text.len();
         quote(&mut self.text, key);
-        self.text.push(b':');
+        self.text.push(b":");
         Span::new(start..self.text.len() - 1)
     }
 
@@ -183,6 +184,6 @@ impl ObjectBuilder {
 }
 
 /// Appends `text` as a JSON string.
-pub(super) fn quote(out: &mut Vec<u8>, text: &str) {
+pub(super) fn quote(out: &mut Recycled, text: &str) {
     serde_json::to_writer(out, text).expect("a string always encodes into memory");
 }

@@ -7,10 +7,11 @@ mod network;
 #[cfg(feature = "tls")]
 mod tls;
 
+use std::cell::Cell;
 use std::io;
 use std::mem::MaybeUninit;
 use std::sync::{Arc, LazyLock};
-use std::time::{Instant, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use mcp_sansio::client::{self, Config, ConfigError, Error};
 use mcp_sansio::driver::{self, Host};
@@ -45,8 +46,19 @@ pub fn client(config: Config, network: Network, host: Arc<dyn Host>) -> Result<d
 /// Reads the system's clocks.
 pub fn now() -> Now {
     static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
-    let wall = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-    Now { monotonic: time::Instant::ORIGIN + ORIGIN.elapsed(), wall }
+    thread_local!(static LAST_READ: Cell<Option<Now>> = const { Cell::new(None) });
+    let monotonic = time::Instant::ORIGIN + ORIGIN.elapsed();
+    // Dates need no more than one look a second at the wall clock.
+    match LAST_READ.get() {
+        Some(last) if monotonic - last.monotonic < Duration::from_secs(1) => {
+            last + (monotonic - last.monotonic)
+        }
+        _ => {
+            let now = Now { monotonic, wall: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default() };
+            LAST_READ.set(Some(now));
+            now
+        }
+    }
 }
 
 /// Answers [`Socket::is_quiet`](driver::Socket::is_quiet) for a non-blocking socket.

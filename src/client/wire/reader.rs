@@ -29,7 +29,8 @@ pub(super) struct Reader {
 enum Shape {
     /// Only white space so far. Labels are often wrong or absent, so the first byte has a say.
     Unknown,
-    Json(Gather),
+    /// With the length that the head declares, or 0.
+    Json(Gather, usize),
     Events(Box<sse::Decoder>),
     Foreign(Gather),
     /// Nothing more will be taken from it.
@@ -38,7 +39,6 @@ enum Shape {
     Unreadable,
 }
 
-#[expect(clippy::large_enum_variant, reason = "the large variant is the common one")]
 pub(super) enum Read {
     Message(Result<Message, ParseError>),
     Endpoint(Bytes),
@@ -74,7 +74,6 @@ impl Reader {
             if let Some(message) = self.batch.next() {
                 return Some(Read::Message(message));
             }
-            let declared = if let Shape::Json(_) = self.shape { self.declared_length() } else { 0 };
             match &mut self.shape {
                 Shape::Unknown => {
                     let skipped =
@@ -83,11 +82,13 @@ impl Reader {
                     self.shape = self.shape_that_starts_with(self.input[0]);
                     continue;
                 }
-                Shape::Json(body) if declared.max(body.len() + self.input.len()) > self.max_message => {
+                Shape::Json(body, declared)
+                    if (body.len() + self.input.len()).max(*declared) > self.max_message =>
+                {
                     return Some(self.too_large());
                 }
-                Shape::Json(body) => {
-                    body.push_expecting(std::mem::take(&mut self.input), declared);
+                Shape::Json(body, declared) => {
+                    body.push_expecting(std::mem::take(&mut self.input), *declared);
                     self.last_text = has_ended.then(|| body.take())?;
                     self.shape = Shape::Spent;
                 }
@@ -141,10 +142,12 @@ impl Reader {
     }
 
     fn shape_that_starts_with(&self, first: u8) -> Shape {
+        if matches!(first, b'{' | b'[') {
+            return Shape::Json(Gather::default(), self.declared_length());
+        }
         // A comment, or the start of `data`, `event`, `id` or `retry`.
         let looks_like_events = b":deir".contains(&first);
         let is_stream = match media_type(&self.head.headers) {
-            _ if matches!(first, b'{' | b'[') => return Shape::Json(Gather::default()),
             Some(_) => self.is_labelled_stream() && (looks_like_events || self.coding().is_none()),
             None => looks_like_events && self.head.status.is_success(),
         };

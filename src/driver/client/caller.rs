@@ -4,12 +4,15 @@ use std::future::poll_fn;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
-use super::carrier::Carrier;
+use super::backlog::Backlog;
+use super::carrier::{Carrier, Load};
 use super::options::Watch;
-use super::shared::{Mailbox, Shared, State};
+use super::shared::{Shared, State};
 use super::{Options, background};
-use crate::client::{CallId, CallOptions, Client as Machine, Error, ErrorKind, Outcome};
+use crate::buffer::Body;
+use crate::client::{CallId, CallOptions, Client as Machine, Error, ErrorKind, ExchangeId, Outcome};
 use crate::jsonrpc::Object;
+use crate::model::Progress;
 use crate::time::Now;
 
 pub(super) async fn run(
@@ -33,72 +36,92 @@ struct Caller<'a> {
     carrier: Option<Carrier>,
 }
 
+/// What a caller finds in its mailbox.
+struct Mail {
+    progress: Backlog<Progress>,
+    next: Next,
+    /// The caller's exchange is still open.
+    is_open: bool,
+}
+
+enum Next {
+    Wait,
+    Send(ExchangeId, http::Request<Body>),
+    End(Result<Object, Error>),
+}
+
 impl Caller<'_> {
     fn poll(
         &mut self,
         cx: &mut Context<'_>,
         start: &mut Option<impl FnOnce(&mut Machine, CallOptions, Now) -> CallId>,
     ) -> Poll<Result<Object, Error>> {
+        let mut load = self.carrier.as_mut().map(|carrier| carrier.load(cx));
         loop {
-            let load = self.carrier.as_mut().map(|carrier| carrier.load(cx));
-            let has_more = load.as_ref().is_some_and(|load| load.is_partial);
-            let is_cancelled = self.watch.as_ref().is_some_and(|watch| watch.is_thrown(cx.waker()));
-            let (call, exchange) = (&mut self.call, self.carrier.as_ref().map(|carrier| carrier.exchange));
-            let (mut mail, is_open) = self.shared.update_then(
-                |state, now| {
-                    if let Some(start) = start.take() {
-                        *call = Some(start(&mut state.machine, self.options.call.clone(), now));
-                    }
-                    let call = call.expect("a future is not polled after its end");
-                    state.mailboxes.entry(call).or_default().waker = None;
-                    if let Some(load) = load {
-                        load.unload(&mut state.machine, now);
-                    }
-                    if is_cancelled {
-                        state.machine.cancel(call, now);
-                    }
-                    call
-                },
-                |state, call| {
-                    (collect(state, call, cx.waker()), exchange.is_some_and(|it| state.machine.is_open(it)))
-                },
-            );
-            if mail.result.is_some() {
-                self.call = None;
-            }
+            let mut has_more = load.as_ref().is_some_and(|load| load.is_partial);
+            let Mail { mut progress, next, is_open } = self.visit(start.take(), load.take(), cx.waker());
             // What is left of an exchange that the call has moved on from may still save its connection.
-            if let Some(carrier) =
-                self.carrier.take_if(|_| !is_open || mail.send.is_some() || mail.result.is_some())
+            if let Some(carrier) = self.carrier.take_if(|_| !is_open || !matches!(next, Next::Wait))
                 && is_open
             {
                 background::carry(self.shared, carrier);
             }
             if let Some(report) = &self.options.on_progress {
-                std::iter::from_fn(|| mail.progress.pop()).for_each(&**report);
+                std::iter::from_fn(|| progress.pop()).for_each(&**report);
             }
-            match (mail.result, mail.send) {
-                (Some(result), _) => return Poll::Ready(result),
-                (None, Some((exchange, request))) => {
+            match next {
+                Next::End(result) => return Poll::Ready(result),
+                Next::Send(exchange, request) => {
                     let transfer = Arc::clone(&self.shared.transport).send(request);
-                    self.carrier = Some(Carrier { exchange, transfer });
+                    (self.carrier, has_more) = (Some(Carrier { exchange, transfer }), true);
                 }
-                (None, None) if has_more => {}
-                (None, None) => return Poll::Pending,
+                Next::Wait => {}
+            }
+            load = self.carrier.as_mut().filter(|_| has_more).map(|carrier| carrier.load(cx));
+            if !load.as_ref().is_some_and(Load::has_response) {
+                return Poll::Pending;
             }
         }
     }
-}
 
-/// Empties a call's mailbox, and leaves `waker` in it unless the caller is about to go on or to leave.
-fn collect(state: &mut State, call: CallId, waker: &Waker) -> Mailbox {
-    let mut mail = state.mailboxes.remove(&call).unwrap_or_default();
-    // An exchange may have been aborted while it lay here.
-    mail.send.take_if(|(exchange, _)| !state.machine.is_open(*exchange));
-    if mail.result.is_none() {
-        let waker = mail.send.is_none().then(|| waker.clone());
-        state.mailboxes.insert(call, Mailbox { waker, ..Mailbox::default() });
+    /// Brings the machine what there is, and empties the mailbox. `waker` hears of whatever comes after.
+    fn visit(
+        &mut self,
+        start: Option<impl FnOnce(&mut Machine, CallOptions, Now) -> CallId>,
+        load: Option<Load>,
+        waker: &Waker,
+    ) -> Mail {
+        let is_cancelled = self.watch.as_ref().is_some_and(|watch| watch.is_thrown(waker));
+        let input = |state: &mut State, now| {
+            let started = start.map(|start| start(&mut state.machine, self.options.call.clone(), now));
+            let call = started.or(self.call).expect("a future is not polled after its end");
+            state.mailboxes.entry(call).or_default().waker = None;
+            if let Some(load) = load {
+                load.unload(&mut state.machine, now);
+            }
+            if is_cancelled {
+                state.machine.cancel(call, now);
+            }
+            call
+        };
+        let (call, mail) = self.shared.update_then(input, |State { machine, mailboxes, .. }, call| {
+            let mailbox = mailboxes.entry(call).or_default();
+            let progress = std::mem::take(&mut mailbox.progress);
+            let next = if let Some(result) = mailbox.result.take() {
+                mailboxes.remove(&call);
+                Next::End(result)
+            } else {
+                mailbox.waker = Some(waker.clone());
+                // An exchange may have been aborted while it lay here.
+                let send = mailbox.send.take().filter(|(exchange, _)| machine.is_open(*exchange));
+                send.map_or(Next::Wait, |(exchange, request)| Next::Send(exchange, request))
+            };
+            let is_open = self.carrier.as_ref().is_some_and(|carrier| machine.is_open(carrier.exchange));
+            (call, Mail { progress, next, is_open })
+        });
+        self.call = Some(call).filter(|_| !matches!(mail.next, Next::End(_)));
+        mail
     }
-    mail
 }
 
 impl Drop for Caller<'_> {

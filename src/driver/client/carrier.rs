@@ -52,6 +52,10 @@ impl Carrier {
 }
 
 impl Load {
+    pub(super) fn has_response(&self) -> bool {
+        self.head.is_some() || !self.chunks.is_empty() || self.end.is_some()
+    }
+
     pub(super) fn unload(self, machine: &mut Machine, now: Now) {
         if self.is_sent {
             machine.handle_sent(self.exchange, now);

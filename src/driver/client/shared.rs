@@ -25,7 +25,7 @@ pub(super) struct Shared {
 
 pub(super) struct State {
     pub machine: Machine,
-    pub mailboxes: FxHashMap<CallId, Mailbox>,
+    pub mailboxes: FxHashMap<CallId, Box<Mailbox>>,
     /// Who carries each exchange that no caller does.
     pub carriers: FxHashMap<ExchangeId, Waker>,
     pub inboxes: Vec<Inbox>,

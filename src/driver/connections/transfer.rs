@@ -6,7 +6,7 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use http::header::PROXY_AUTHORIZATION;
-use http::request;
+use http::{HeaderMap, request};
 
 use super::Connections;
 use super::dial::{Connection, dial};
@@ -113,6 +113,8 @@ impl Transfer for Http1Transfer {
                     Err(error) => talk.written = Some(Err(error)),
                     Ok(()) => {
                         talk.written = Some(Ok(()));
+                        // A call may wait for long, and has no more use for these.
+                        self.head.headers = HeaderMap::new();
                         return Poll::Ready(Part::Sent);
                     }
                 }

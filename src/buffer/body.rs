@@ -1,7 +1,4 @@
-//! Byte buffers that copy a payload only when they must.
-
 use std::io::IoSlice;
-use std::mem;
 
 use bytes::{Buf, Bytes};
 
@@ -48,44 +45,5 @@ impl Buf for Body {
             piece.advance(step);
             count -= step;
         }
-    }
-}
-
-/// Joins pieces as they arrive. What came in one piece is never copied.
-#[derive(Debug, Default)]
-pub(crate) struct Gather {
-    /// The only piece so far. Empty once `joined` is in use.
-    single: Bytes,
-    joined: Vec<u8>,
-}
-
-impl Gather {
-    pub(crate) fn push(&mut self, piece: Bytes) {
-        self.push_expecting(piece, 0);
-    }
-
-    /// Like `push`, but if it has to copy, it makes room for `total` bytes at once.
-    pub(crate) fn push_expecting(&mut self, piece: Bytes, total: usize) {
-        if self.is_empty() {
-            self.single = piece;
-        } else if !piece.is_empty() {
-            if self.joined.is_empty() {
-                self.joined.reserve(total.max(self.single.len() + piece.len()));
-                self.joined.extend_from_slice(&mem::take(&mut self.single));
-            }
-            self.joined.extend_from_slice(&piece);
-        }
-    }
-
-    pub(crate) fn take(&mut self) -> Bytes {
-        if self.joined.is_empty() { mem::take(&mut self.single) } else { mem::take(&mut self.joined).into() }
-    }
-}
-
-impl std::ops::Deref for Gather {
-    type Target = [u8];
-
-    fn deref(&self) -> &[u8] {
-        if self.joined.is_empty() { &self.single } else { &self.joined }
     }
 }

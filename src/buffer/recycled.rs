@@ -1,0 +1,99 @@
+//! Reuses large buffers. An allocator gives them back to the system, and the page faults of a fresh one
+//! cost more than parsing what goes into it.
+
+use std::ops::Deref;
+use std::sync::Mutex;
+use std::{io, mem};
+
+use bytes::Bytes;
+
+/// The allocator does well enough below this.
+const LARGE: usize = 128 << 10;
+
+/// The most that the whole process keeps for reuse, in bytes.
+const MAX_SPARE: usize = 16 << 20;
+
+static SPARE: Mutex<Vec<Vec<u8>>> = Mutex::new(Vec::new());
+
+/// A growing buffer that, once it is large, comes from the spare ones and goes back to them.
+#[derive(Debug, Default)]
+pub(crate) struct Recycled(Vec<u8>);
+
+impl Recycled {
+    pub(crate) fn with_capacity(capacity: usize) -> Self {
+        Self(Vec::with_capacity(capacity))
+    }
+
+    #[inline]
+    pub(crate) fn push(&mut self, bytes: &[u8]) {
+        if bytes.len() > self.0.capacity() - self.0.len() {
+            self.reserve(bytes.len());
+        }
+        self.0.extend_from_slice(bytes);
+    }
+
+    #[cold]
+    pub(crate) fn reserve(&mut self, more: usize) {
+        if self.0.capacity() < LARGE
+            && self.0.len() + more > LARGE / 2
+            && let Some(mut spare) = SPARE.lock().ok().and_then(|mut spare| spare.pop())
+        {
+            spare.extend_from_slice(&self.0);
+            self.0 = spare;
+        }
+        self.0.reserve(more);
+    }
+}
+
+impl Drop for Recycled {
+    fn drop(&mut self) {
+        if self.0.capacity() >= LARGE
+            && let Ok(mut spare) = SPARE.lock()
+            && spare.iter().chain([&self.0]).map(Vec::capacity).sum::<usize>() <= MAX_SPARE
+        {
+            self.0.clear();
+            spare.push(mem::take(&mut self.0));
+        }
+    }
+}
+
+impl From<Recycled> for Bytes {
+    fn from(mut buffer: Recycled) -> Self {
+        match buffer.0.capacity() {
+            ..LARGE => mem::take(&mut buffer.0).into(),
+            // Whoever keeps a small result must not pin a much larger buffer.
+            capacity if buffer.len() < capacity / 4 => Self::copy_from_slice(&buffer),
+            _ => Self::from_owner(buffer),
+        }
+    }
+}
+
+impl Deref for Recycled {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl AsRef<[u8]> for Recycled {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl io::Write for Recycled {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.write_all(bytes).map(|()| bytes.len())
+    }
+
+    #[inline]
+    fn write_all(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.push(bytes);
+        Ok(())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
