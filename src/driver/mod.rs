@@ -6,6 +6,7 @@
 mod client;
 mod connections;
 mod host;
+mod read;
 mod transport;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

@@ -1,6 +1,5 @@
 //! Writes one request to a socket, and reads its response.
 
-use std::cell::RefCell;
 use std::io::{self, Cursor, IoSlice};
 use std::task::{Context, Poll, ready};
 
@@ -10,16 +9,11 @@ use http::{request, response};
 
 use crate::buffer::Body;
 use crate::driver::Socket;
+use crate::driver::read::poll_bytes;
 use crate::http1::{Decoder, Part, RequestTarget, encode_request_head};
 
 /// A body up to this size is copied behind its head, since one plain write is cheaper than a vectored one.
 const SMALL_BODY: usize = 4 << 10;
-
-thread_local! {
-    /// Reads land here and are copied out at their exact size, so a waiting connection holds no buffer and
-    /// a small result pins no large one.
-    static SCRATCH: RefCell<Box<[u8]>> = RefCell::new(vec![0; 64 << 10].into());
-}
 
 pub(super) struct Dialogue {
     unwritten: Chain<Cursor<Vec<u8>>, Body>,
@@ -66,9 +60,7 @@ impl Dialogue {
             if let Some(part) = self.decoder.decode(&mut self.input).map_err(io::Error::other)? {
                 return Poll::Ready(Ok(part));
             }
-            self.input = ready!(SCRATCH.with_borrow_mut(|scratch| {
-                socket.poll_read(cx, scratch).map_ok(|count| Bytes::copy_from_slice(&scratch[..count]))
-            }))?;
+            self.input = ready!(poll_bytes(socket, cx))?;
             if self.input.is_empty() {
                 let end = self.decoder.finish().map_err(io::Error::other)?;
                 return Poll::Ready(
