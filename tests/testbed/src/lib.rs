@@ -1,0 +1,6 @@
+//! Compiles the examples in the README and the manual.
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
+#[doc = include_str!("../../../docs/clients.md")]
+struct Manual;
