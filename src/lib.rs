@@ -8,6 +8,11 @@ pub mod buffer;
 
 pub mod text;
 
+pub mod host;
+
+#[cfg(any(feature = "server", all(feature = "driver", feature = "client")))]
+mod sync;
+
 pub mod jsonrpc;
 
 pub mod sse;
@@ -21,7 +26,13 @@ pub mod model;
 #[cfg(feature = "client")]
 pub mod client;
 
-#[cfg(feature = "driver")]
+#[cfg(feature = "server")]
+pub mod server;
+
+#[cfg(feature = "router")]
+pub mod router;
+
+#[cfg(all(feature = "driver", any(feature = "client", feature = "router")))]
 pub mod driver;
 
 pub use {bytes, http, serde_json::json};

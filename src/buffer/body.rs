@@ -2,6 +2,9 @@ use std::io::IoSlice;
 
 use bytes::{Buf, Bytes};
 
+/// Copying less than this costs less than writing it apart.
+pub(crate) const SMALL: usize = 8 << 10;
+
 /// An outgoing body in up to three pieces, so that an envelope can wrap a payload without copying it.
 ///
 /// Write it as a [`Buf`], or join it with [`Body::into_bytes`].
@@ -13,9 +16,21 @@ impl Body {
         Self([before, payload, after])
     }
 
+    /// Takes the next piece to send. A small body comes as one, and a large one without being copied.
+    pub fn take_piece(&mut self) -> Option<Bytes> {
+        match self.remaining() {
+            0 => None,
+            1..SMALL => Some(std::mem::take(self).into_bytes()),
+            _ => self.0.iter_mut().find(|piece| !piece.is_empty()).map(std::mem::take),
+        }
+    }
+
     /// The body in one piece.
     pub fn into_bytes(mut self) -> Bytes {
-        self.copy_to_bytes(self.remaining())
+        match &mut self.0 {
+            [only, second, third] if second.is_empty() && third.is_empty() => std::mem::take(only),
+            _ => self.copy_to_bytes(self.remaining()),
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! Byte buffers that copy a payload only when they must.
 
-mod body;
+pub(crate) mod body;
 mod gather;
 mod recycled;
 

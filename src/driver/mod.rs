@@ -1,22 +1,30 @@
 //! The loops that run the machines, written once as futures that any executor can poll.
 //!
-//! An adapter supplies a [`Host`], and gets a [`Client`] over pooled HTTP/1.1 [`Connections`]. One that has
-//! an HTTP client of its own supplies a [`Transport`] as well.
+//! An adapter supplies a [`Host`](crate::host::Host). For a client it gets a `Client` over pooled HTTP/1.1
+//! `Connections`, or over a `Transport` of its own. For a server it gets a `Service`, which serves a
+//! [`Listener`](crate::host::Listener), or single requests from an HTTP server of its own.
 
+#[cfg(feature = "client")]
 mod client;
+#[cfg(feature = "client")]
 mod connections;
-mod host;
 mod read;
+#[cfg(feature = "router")]
+mod server;
+#[cfg(feature = "client")]
 mod transport;
+mod write;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
-pub use client::{Cancel, Client, Missed, Notifications, Options};
-pub use connections::{ConnectionLimits, Connections, Proxies};
-pub use host::{BoxFuture, Host, Socket, Tls};
-pub use transport::{Part, Transfer, Transport};
-
-/// No user's code runs under these locks, so a panic elsewhere leaves their data sound.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+#[cfg(feature = "router")]
+pub use self::server::{Served, Service};
+#[cfg(feature = "client")]
+pub use self::{
+    client::{Cancel, Client, Missed, Notifications, Options},
+    connections::{ConnectionLimits, Connections, Proxies},
+    transport::{Part, Transfer, Transport},
+};
+#[cfg(feature = "client")]
+use crate::{
+    host::{self, BoxFuture, Host, Socket, Tls},
+    sync::lock,
+};

@@ -1,7 +1,7 @@
 use std::io::Write;
 
 use http::header::{CONTENT_LENGTH, HOST, TRANSFER_ENCODING};
-use http::{HeaderMap, Method, StatusCode, request, response};
+use http::{HeaderMap, Method, StatusCode, Version, request, response};
 
 /// Ends a chunked body.
 pub const LAST_CHUNK: &[u8] = b"0\r\n\r\n";
@@ -45,7 +45,8 @@ pub fn encode_request_head(out: &mut Vec<u8>, head: &request::Parts, target: Req
     push(out, ["\r\n"]);
 }
 
-/// Appends the head of a response whose body has `length` bytes, or else comes in chunks.
+/// Appends the head of a response whose body has `length` bytes, or else comes in chunks. HTTP/1.0 has
+/// no chunks, so there the body ends with the connection.
 pub fn encode_response_head(out: &mut Vec<u8>, head: &response::Parts, length: Option<usize>) {
     let status = head.status;
     push(out, ["HTTP/1.1 ", status.as_str(), " ", status.canonical_reason().unwrap_or_default(), "\r\n"]);
@@ -54,6 +55,7 @@ pub fn encode_response_head(out: &mut Vec<u8>, head: &response::Parts, length: O
         _ if status.is_informational() => {}
         _ if matches!(status, StatusCode::NO_CONTENT | StatusCode::NOT_MODIFIED) => {}
         Some(length) => push_length(out, length),
+        None if head.version == Version::HTTP_10 => {}
         None => push(out, ["transfer-encoding: chunked\r\n"]),
     }
     push(out, ["\r\n"]);

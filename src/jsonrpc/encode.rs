@@ -1,45 +1,70 @@
 //! Wraps envelopes around payloads that are already JSON.
 
 use bytes::Bytes;
+use serde::Serialize;
 
 use super::object::quote;
-use super::{Id, Json, Object, RpcError};
+use super::{Id, Object, RpcError};
 use crate::buffer::{Body, Recycled};
 
 /// Encodes a request. The members of all the objects in `meta` become the `_meta` of `params`, which must
 /// have none of its own.
 pub fn encode_request(id: u64, method: &str, params: &Object, meta: &[&Object]) -> Body {
-    let mut before = Recycled::with_capacity(384);
-    before.push(br#"{"jsonrpc":"2.0","id":"#);
-    before.push(itoa::Buffer::new().format(id).as_bytes());
+    let mut before = open(Some(itoa::Buffer::new().format(id).as_bytes()));
     push_method(&mut before, method);
-    let mut opening: &[u8] = br#"{"_meta":{"#;
-    for text in meta.iter().filter(|part| !part.is_empty()).map(|part| &part.as_json().0) {
-        before.push(std::mem::replace(&mut opening, b","));
-        before.push(&text[1..text.len() - 1]);
+    let has_meta = push_members(&mut before, br#"{"_meta":{"#, meta);
+    if has_meta {
+        before.push(b"}");
     }
-    if opening != b"," {
-        return close(before, params.as_json().0.clone());
-    }
-    before.push(if params.is_empty() { b"}" } else { b"}," });
-    close(before, params.as_json().0.slice(1..))
+    close(before, has_meta, params)
 }
 
 /// Encodes a notification.
 pub fn encode_notification(method: &str, params: &Object) -> Body {
-    let mut before = Recycled::with_capacity(128);
-    before.push(br#"{"jsonrpc":"2.0""#);
+    let mut before = open(None);
     push_method(&mut before, method);
-    close(before, params.as_json().0.clone())
+    close(before, false, params)
 }
 
-/// Encodes a response.
+/// Encodes a notification and its parameters, which must be an object, in one piece.
+pub fn serialize_notification(method: &str, params: &impl Serialize) -> serde_json::Result<Body> {
+    let mut text = open(None);
+    push_method(&mut text, method);
+    serde_json::to_writer(&mut text, params)?;
+    text.push(b"}");
+    Ok(Bytes::from(text).into())
+}
+
+/// Encodes a result, with the members of all the objects in `more` added. It must have none of their keys.
+pub fn encode_result(id: &Id, result: &Object, more: &[&Object]) -> Body {
+    let mut before = open(Some(id.as_json().as_bytes()));
+    before.push(br#","result":"#);
+    let has_more = push_members(&mut before, b"{", more);
+    close(before, has_more, result)
+}
+
+/// Encodes an error. It has no id if the request's could not be read.
+pub fn encode_error(id: Option<&Id>, error: &RpcError) -> Body {
+    let mut text = open(id.map(|id| &id.as_json().as_bytes()[..]));
+    text.push(br#","error":"#);
+    serde_json::to_writer(&mut text, error).expect("an error always encodes");
+    text.push(b"}");
+    Bytes::from(text).into()
+}
+
+/// Encodes a result or an error.
 pub fn encode_response(id: &Id, outcome: Result<&Object, &RpcError>) -> Body {
-    let (member, payload) = match outcome {
-        Ok(result) => ("result", result.as_json().clone()),
-        Err(error) => ("error", Json::encode(error).expect("an error always encodes")),
-    };
-    close(format!(r#"{{"jsonrpc":"2.0","id":{},"{member}":"#, id.as_json()), payload.0)
+    outcome.map_or_else(|error| encode_error(Some(id), error), |result| encode_result(id, result, &[]))
+}
+
+fn open(id: Option<&[u8]>) -> Recycled {
+    let mut text = Recycled::with_capacity(320);
+    text.push(br#"{"jsonrpc":"2.0""#);
+    if let Some(id) = id {
+        text.push(br#","id":"#);
+        text.push(id);
+    }
+    text
 }
 
 fn push_method(out: &mut Recycled, method: &str) {
@@ -48,6 +73,21 @@ fn push_method(out: &mut Recycled, method: &str) {
     out.push(br#","params":"#);
 }
 
-fn close(before: impl Into<Bytes>, payload: Bytes) -> Body {
+/// Appends `opening` and the members of `objects`, if they have any, and says whether they had.
+fn push_members(out: &mut Recycled, opening: &[u8], objects: &[&Object]) -> bool {
+    let mut has_any = false;
+    for text in objects.iter().filter(|object| !object.is_empty()).map(|object| object.as_json().as_bytes()) {
+        out.push(if std::mem::replace(&mut has_any, true) { b"," } else { opening });
+        out.push(&text[1..text.len() - 1]);
+    }
+    has_any
+}
+
+/// `is_begun` means that `before` has opened the payload's object already, and put members in it.
+fn close(mut before: Recycled, is_begun: bool, payload: &Object) -> Body {
+    if is_begun && !payload.is_empty() {
+        before.push(b",");
+    }
+    let payload = payload.as_json().as_bytes().slice(usize::from(is_begun)..);
     Body::wrap(before.into(), payload, Bytes::from_static(b"}"))
 }

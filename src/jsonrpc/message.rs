@@ -1,3 +1,5 @@
+use std::borrow::Cow;
+
 use bytes::Bytes;
 
 use super::error::Problem;
@@ -20,6 +22,11 @@ impl Id {
     pub fn to_number(&self) -> Option<u64> {
         let text = str::from_utf8(&self.0.0).ok()?;
         text.trim_matches('"').trim_end_matches(".0").parse().ok()
+    }
+
+    /// The id's value, however it was spelt: whether it is a string, and its content or its digits.
+    pub fn value(&self) -> (bool, Cow<'_, str>) {
+        self.0.to_text().map_or_else(|| (false, self.0.as_str().into()), |text| (true, text))
     }
 
     /// The id's text.

@@ -10,7 +10,9 @@ mod message;
 mod object;
 mod scan;
 
-pub use encode::{encode_notification, encode_request, encode_response};
+pub use encode::{
+    encode_error, encode_notification, encode_request, encode_response, encode_result, serialize_notification,
+};
 pub use error::{ParseError, RpcError, SyntaxError, code};
 pub use json::Json;
 pub use message::{Batch, Id, Message, Notification, Packet, Request, Response, parse};

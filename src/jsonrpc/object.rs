@@ -67,6 +67,11 @@ impl Object {
         })
     }
 
+    /// How many members are called `key`.
+    pub fn count(&self, key: &str) -> usize {
+        self.members.iter().filter(|member| string_is(&self.json.0[member.key.range()], key)).count()
+    }
+
     /// Whether there is no member.
     pub fn is_empty(&self) -> bool {
         self.members.is_empty()

@@ -1,5 +1,6 @@
 use std::fmt;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::de::{self, MapAccess};
 use serde::ser::SerializeMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -80,6 +81,20 @@ open_struct! {
 }
 
 impl Content {
+    /// An item of text.
+    pub fn text(text: impl Into<String>) -> Self {
+        Self::Text(Text { text: text.into(), ..Text::default() })
+    }
+
+    /// An image of this media type.
+    pub fn image(bytes: &[u8], mime_type: impl Into<String>) -> Self {
+        Self::Image(Media {
+            data: BASE64_STANDARD.encode(bytes),
+            mime_type: mime_type.into(),
+            ..Media::default()
+        })
+    }
+
     /// The text of a [`Content::Text`].
     pub fn as_text(&self) -> Option<&str> {
         if let Self::Text(item) = self { Some(&item.text) } else { None }

@@ -49,3 +49,22 @@ open_struct! {
         optional token: Json = "progressToken",
     }
 }
+
+impl Progress {
+    /// A report of this much work done.
+    pub fn new(progress: impl Into<f64>) -> Self {
+        Self { progress: progress.into(), ..Self::default() }
+    }
+
+    /// Says how much work there is in all.
+    #[must_use]
+    pub fn of(self, total: impl Into<f64>) -> Self {
+        Self { total: Some(total.into()), ..self }
+    }
+
+    /// Says what is going on.
+    #[must_use]
+    pub fn saying(self, message: impl Into<String>) -> Self {
+        Self { message: Some(message.into()), ..self }
+    }
+}

@@ -60,6 +60,16 @@ open_struct! {
 }
 
 impl CallToolResult {
+    /// A success with this content.
+    pub fn new(content: impl IntoIterator<Item = Content>) -> Self {
+        Self { content: content.into_iter().collect(), ..Self::default() }
+    }
+
+    /// A failure, with a text that tells the model what went wrong.
+    pub fn failure(text: impl Into<String>) -> Self {
+        Self { is_error: Some(true), ..Self::new([Content::text(text)]) }
+    }
+
     /// The first item of text.
     pub fn text(&self) -> Option<&str> {
         self.content.iter().find_map(Content::as_text)

@@ -12,6 +12,8 @@ pub const PING: &str = "ping";
 pub const CANCELLED: &str = "notifications/cancelled";
 /// Reports how far a request has come.
 pub const PROGRESS: &str = "notifications/progress";
+/// Carries a log message to the client.
+pub const LOG: &str = "notifications/message";
 /// Lists tools.
 pub const LIST_TOOLS: &str = "tools/list";
 /// Runs a tool.
@@ -41,8 +43,20 @@ pub const LISTEN_ACKNOWLEDGED: &str = "notifications/subscriptions/acknowledged"
 
 /// Whether the method changes nothing, so that running it twice does no harm.
 pub fn only_reads(method: &str) -> bool {
-    let lists = [LIST_TOOLS, LIST_PROMPTS, LIST_RESOURCES, LIST_RESOURCE_TEMPLATES];
-    lists.contains(&method) || [DISCOVER, PING, GET_PROMPT, READ_RESOURCE, COMPLETE].contains(&method)
+    is_cacheable(method) || matches!(method, PING | GET_PROMPT | COMPLETE)
+}
+
+/// Whether a modern result of the method says how long it may be cached.
+pub fn is_cacheable(method: &str) -> bool {
+    matches!(
+        method,
+        DISCOVER | LIST_TOOLS | LIST_PROMPTS | LIST_RESOURCES | LIST_RESOURCE_TEMPLATES | READ_RESOURCE
+    )
+}
+
+/// Whether the method exists only in revisions before 2026-07-28.
+pub fn is_legacy_only(method: &str) -> bool {
+    matches!(method, INITIALIZE | PING | SET_LOG_LEVEL | SUBSCRIBE | UNSUBSCRIBE)
 }
 
 /// The parameter that a modern request mirrors in `Mcp-Name`.

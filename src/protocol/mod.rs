@@ -3,8 +3,10 @@
 pub mod header;
 pub mod meta;
 pub mod method;
+mod notification;
 mod param_headers;
 mod version;
 
+pub use notification::{Change, Level};
 pub use param_headers::{InvalidAnnotation, ParamHeaders};
 pub use version::{Generation, Version};

@@ -1,5 +1,6 @@
-//! An MCP client on plain sockets and threads, with no async runtime. Given a URL, it works with a server of
-//! any age.
+//! An MCP client and server on plain sockets and threads, with no async runtime.
+//!
+//! Given a URL, the client works with a server of any age.
 //!
 //! ```no_run
 //! use mcp_sansio_blocking::{connect, json};
@@ -12,12 +13,31 @@
 //!
 //! [`Config`] has the settings of a client, [`Network`] those of its connections, and [`Options`] those of a
 //! call.
+//!
+//! The server serves clients of every age, with a thread for each connection.
+//!
+//! ```no_run
+//! use mcp_sansio_blocking::{Router, serve};
+//!
+//! #[derive(serde::Deserialize, schemars::JsonSchema)]
+//! struct Add { a: i64, b: i64 }
+//!
+//! let router = Router::new("calc", "1.0").tool_blocking("add", "Adds two numbers", |Add { a, b }, _cx| Ok(a + b));
+//! serve("127.0.0.1:8080", router)?;
+//! # Ok::<(), mcp_sansio_blocking::StartError>(())
+//! ```
+//!
+//! [`start`] takes a [`ServerConfig`], and can shut down gracefully.
 
 mod bell;
 mod client;
 mod host;
 mod park;
+mod server;
+mod socket;
+mod task;
 mod threads;
 
 pub use client::{Client, Notifications, client, connect};
 pub use mcp_sansio_system::api::*;
+pub use server::{RunningServer, serve, start};

@@ -1,5 +1,6 @@
 //! The `mcp-sansio` program: lists and calls the tools of any MCP server.
 
+mod demo;
 mod show;
 
 use std::error::Error;
@@ -23,6 +24,8 @@ const EXIT_CODES: &str = "Exit codes: 0 success, 1 the tool failed, 2 bad usage,
 
 #[derive(Subcommand)]
 enum Command {
+    /// Starts a server in this process, and calls it in each of the three generations
+    Demo,
     /// Lists a server's tools
     Tools(Common),
     /// Calls a tool and prints its answer
@@ -85,21 +88,23 @@ impl Common {
     }
 }
 
-impl Command {
-    /// Returns what to print, and the exit code.
-    fn run(&self, client: &Client) -> Result<(String, u8), Box<dyn Error>> {
-        Ok(match self {
-            Self::Tools(Common { json: true, .. }) => (show::json(&Json::encode(&client.list_tools()?)?), 0),
-            Self::Tools(_) => (show::tools(&client.list_tools()?), 0),
-            Self::Call { common, tool, arguments } => {
-                let options = Options::new().on_progress(|progress| report(&show::progress(&progress)));
-                let result = client.with(options).call_tool(tool, arguments)?;
-                let text =
-                    if common.json { show::json(&Json::encode(&result)?) } else { show::result(&result) };
-                (text, result.failed().into())
-            }
-        })
-    }
+fn tools(client: &Client, common: &Common) -> Result<(String, u8), Box<dyn Error>> {
+    let tools = client.list_tools()?;
+    Ok((if common.json { show::json(&Json::encode(&tools)?) } else { show::tools(&tools) }, 0))
+}
+
+fn call(
+    client: &Client,
+    common: &Common,
+    tool: &str,
+    arguments: &Json,
+) -> Result<(String, u8), Box<dyn Error>> {
+    let options = Options::new().on_progress(|progress| report(&show::progress(&progress)));
+    let result = client.with(options).call_tool(tool, arguments)?;
+    Ok((
+        if common.json { show::json(&Json::encode(&result)?) } else { show::result(&result) },
+        result.failed().into(),
+    ))
 }
 
 fn report(line: &str) {
@@ -112,18 +117,33 @@ fn fail(code: u8, error: &dyn Error) -> ExitCode {
     ExitCode::from(code)
 }
 
-fn main() -> ExitCode {
-    let command = Cli::parse().command;
-    let (Command::Tools(common) | Command::Call { common, .. }) = &command;
+/// Runs a command that gives what to print, and the exit code.
+fn with_client(
+    common: &Common,
+    command: impl FnOnce(&Client) -> Result<(String, u8), Box<dyn Error>>,
+) -> ExitCode {
     let client = match common.client() {
         Ok(client) => client,
         Err(error) => return fail(2, &*error),
     };
-    match command.run(&client) {
+    match command(&client) {
         Err(error) => fail(3, &*error),
         Ok((text, code)) => match io::stdout().write_all(text.as_bytes()) {
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => fail(3, &error),
             _ => ExitCode::from(code),
         },
+    }
+}
+
+fn main() -> ExitCode {
+    match Cli::parse().command {
+        Command::Demo => {
+            let shown = demo::run(|text| drop(io::stdout().write_all(text.as_bytes())));
+            shown.map_or_else(|error| fail(3, &*error), |()| ExitCode::SUCCESS)
+        }
+        Command::Tools(common) => with_client(&common, |client| tools(client, &common)),
+        Command::Call { common, tool, arguments } => {
+            with_client(&common, |client| call(client, &common, &tool, &arguments))
+        }
     }
 }

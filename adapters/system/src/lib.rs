@@ -3,21 +3,26 @@
 //!
 //! Users reach this crate through an adapter. It is of direct use only to the author of another one.
 
+mod bind;
 mod network;
+mod socket;
 #[cfg(feature = "tls")]
 mod tls;
 
 use std::cell::Cell;
-use std::io;
-use std::mem::MaybeUninit;
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant, SystemTime};
 
 use mcp_sansio::client::{self, Config, ConfigError, Error};
-use mcp_sansio::driver::{self, Host};
+use mcp_sansio::driver::{self, Service};
+use mcp_sansio::host::Host;
+use mcp_sansio::router::Handler;
+use mcp_sansio::server::ServerConfig;
 use mcp_sansio::time::{self, Now};
-pub use network::Network;
-use socket2::SockRef;
+
+pub use self::bind::{Bind, RunningServer, StartError, start};
+pub use self::network::Network;
+pub use self::socket::{is_quiet, send};
 
 /// What an adapter re-exports, so that its users name only one crate.
 pub mod api {
@@ -25,22 +30,50 @@ pub mod api {
         Config, ConfigError, Error, ErrorKind, Limits, Outcome, Reply, Step, TransportError,
     };
     pub use mcp_sansio::driver::{Cancel, ConnectionLimits, Missed, Options, Proxies};
-    pub use mcp_sansio::jsonrpc::{Json, Notification, Object, RpcError, code};
-    pub use mcp_sansio::protocol::{Generation, Version};
+    pub use mcp_sansio::host::BoxFuture;
+    pub use mcp_sansio::jsonrpc::{Json, Notification, Object, Request, RpcError, code};
+    pub use mcp_sansio::model::Progress;
+    pub use mcp_sansio::protocol::{Change, Generation, Level, Version};
+    pub use mcp_sansio::router::{
+        BlockingContext, CallContext, Cancelled, Context, Handler, Notifier, Router, Tool, ToolError,
+        ToolOutput,
+    };
+    pub use mcp_sansio::server::{
+        AuthError, Call, CallError, Identity, Offer, Principal, Rate, ServerConfig, ServerLimits,
+        SettingError, store,
+    };
     pub use mcp_sansio::text::Printable;
     pub use mcp_sansio::{http, json, model};
 
-    pub use crate::Network;
+    pub use crate::{Bind, Network, StartError};
 }
 
 /// Makes a client on `host`. Nothing is sent before its first call.
 pub fn client(config: Config, network: Network, host: Arc<dyn Host>) -> Result<driver::Client, Error> {
-    let mut seed = [0; 32];
-    getrandom::fill(&mut seed)
-        .map_err(|error| ConfigError::Network(format!("the system has no randomness: {error}")))?;
-    let machine = client::Client::new(config, seed, environment)?;
+    let machine = client_machine(config)?;
     let connections = network.into_connections(Arc::clone(&host))?;
     Ok(driver::Client::new(machine, host, Arc::new(connections)))
+}
+
+/// Makes a client's machine, for an adapter that has an HTTP client of its own.
+pub fn client_machine(config: Config) -> Result<client::Client, ConfigError> {
+    client::Client::new(config, seed().map_err(ConfigError::Network)?, environment)
+}
+
+/// Makes a service on `host`, for an adapter that has an HTTP server of its own.
+pub fn service(
+    handler: impl Handler,
+    config: &ServerConfig,
+    host: Arc<dyn Host>,
+) -> Result<Service, StartError> {
+    Ok(Service::new(handler, config, seed().map_err(StartError::System)?, host)?)
+}
+
+fn seed() -> Result<[u8; 32], String> {
+    let mut seed = [0; 32];
+    getrandom::fill(&mut seed)
+        .map(|()| seed)
+        .map_err(|error| format!("the system has no randomness: {error}"))
 }
 
 /// Reads the system's clocks.
@@ -59,14 +92,6 @@ pub fn now() -> Now {
             now
         }
     }
-}
-
-/// Answers [`Socket::is_quiet`](driver::Socket::is_quiet) for a non-blocking socket.
-pub fn is_quiet<'a>(socket: impl Into<SockRef<'a>>) -> bool {
-    socket
-        .into()
-        .peek(&mut [MaybeUninit::uninit()])
-        .is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock)
 }
 
 fn environment(name: &str) -> Option<String> {

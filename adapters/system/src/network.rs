@@ -1,7 +1,8 @@
 use std::sync::Arc;
 
 use mcp_sansio::client::ConfigError;
-use mcp_sansio::driver::{ConnectionLimits, Connections, Host, Proxies, Tls};
+use mcp_sansio::driver::{ConnectionLimits, Connections, Proxies};
+use mcp_sansio::host::{Host, Tls};
 
 /// How a client reaches its server.
 ///

@@ -1,13 +1,13 @@
 use std::io::{self, IoSlice};
 use std::net::SocketAddr;
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use mcp_sansio::driver::{BoxFuture, Host, Socket};
+use mcp_sansio::host::{BoxFuture, Host, Listener, Socket};
 use mcp_sansio::time::Now;
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
-use tokio::net::TcpStream;
+use tokio::io::{AsyncRead, AsyncWrite, Interest, ReadBuf};
+use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::Handle;
 
 /// Timers and sockets are made on the client's own runtime, whichever one polls a call: a pooled connection
@@ -28,6 +28,14 @@ impl Host for Tokio {
         self.0.spawn(task);
     }
 
+    fn spawn_blocking(&self, job: Box<dyn FnOnce() + Send>) {
+        self.0.spawn_blocking(job);
+    }
+
+    fn block_on(&self, future: Pin<&mut dyn Future<Output = ()>>) {
+        self.0.block_on(future);
+    }
+
     fn resolve(&self, name: &str, port: u16) -> BoxFuture<io::Result<Vec<SocketAddr>>> {
         let lookup = self.0.spawn(tokio::net::lookup_host((name.to_owned(), port)));
         Box::pin(async move { Ok(lookup.await??.collect()) })
@@ -40,11 +48,22 @@ impl Host for Tokio {
                 let _runtime = runtime.enter();
                 connecting.as_mut().poll(cx)
             });
-            let stream = stream.await?;
-            stream.set_nodelay(true)?;
-            Ok(Box::new(Tcp(stream)) as Box<dyn Socket>)
+            socket(stream.await?)
         })
     }
+}
+
+pub(crate) struct Accepting(pub TcpListener);
+
+impl Listener for Accepting {
+    fn poll_accept(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<(Box<dyn Socket>, SocketAddr)>> {
+        self.0.poll_accept(cx).map(|accepted| accepted.and_then(|(stream, peer)| Ok((socket(stream)?, peer))))
+    }
+}
+
+fn socket(stream: TcpStream) -> io::Result<Box<dyn Socket>> {
+    stream.set_nodelay(true)?;
+    Ok(Box::new(Tcp(stream)))
 }
 
 struct Tcp(TcpStream);
@@ -56,10 +75,17 @@ impl Socket for Tcp {
     }
 
     fn poll_write(&mut self, cx: &mut Context<'_>, slices: &[IoSlice<'_>]) -> Poll<io::Result<usize>> {
-        match slices {
-            [only] => Pin::new(&mut self.0).poll_write(cx, only),
-            _ => Pin::new(&mut self.0).poll_write_vectored(cx, slices),
+        loop {
+            ready!(self.0.poll_write_ready(cx))?;
+            match self.0.try_io(Interest::WRITABLE, || mcp_sansio_system::send(&self.0, slices)) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+                sent => return Poll::Ready(sent),
+            }
         }
+    }
+
+    fn shutdown(&mut self, cx: &mut Context<'_>) {
+        let _ = Pin::new(&mut self.0).poll_shutdown(cx);
     }
 
     fn is_quiet(&mut self) -> bool {

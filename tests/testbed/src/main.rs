@@ -2,6 +2,7 @@
 
 mod client;
 mod load;
+mod server;
 
 use std::error::Error;
 
@@ -13,6 +14,8 @@ enum Command {
     Client(client::Arguments),
     /// Makes many `echo` calls through one client, and checks each answer
     Load(load::Arguments),
+    /// Serves a few tools on loopback
+    Server(server::Arguments),
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -31,5 +34,6 @@ fn main() -> Result<(), Failure> {
     match Command::parse() {
         Command::Client(arguments) => client::run(&arguments),
         Command::Load(arguments) => load::run(&arguments),
+        Command::Server(arguments) => server::run(&arguments),
     }
 }

@@ -1,5 +1,6 @@
 //! TLS by `rustls`, over any host's sockets.
 
+mod listener;
 mod socket;
 
 use std::future::poll_fn;
@@ -7,22 +8,46 @@ use std::sync::{Arc, OnceLock};
 use std::{fmt, io};
 
 use mcp_sansio::client::ConfigError;
-use mcp_sansio::driver::{BoxFuture, Socket, Tls};
+use mcp_sansio::host::{BoxFuture, Socket, Tls};
+use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName};
 use rustls::{ClientConfig, ClientConnection, RootCertStore};
 use rustls_platform_verifier::BuilderVerifierExt;
 
+pub(crate) use self::listener::{Acceptor, TlsListener};
 use self::socket::TlsSocket;
 
 /// Its `Debug` is silent, since such files often hold a key as well.
 #[derive(Clone)]
 pub(crate) struct Pem(pub Vec<u8>);
 
+impl Pem {
+    fn text(&self) -> &[u8] {
+        self.0.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.0)
+    }
+
+    fn certificates(&self) -> Result<Vec<CertificateDer<'static>>, &'static str> {
+        match CertificateDer::pem_slice_iter(self.text()).collect::<Result<Vec<_>, _>>() {
+            Ok(found) if found.is_empty() => {
+                Err("holds no certificate in PEM form (-----BEGIN CERTIFICATE-----)")
+            }
+            found => found.map_err(|_| "is damaged PEM"),
+        }
+    }
+}
+
 impl fmt::Debug for Pem {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str("Pem")
     }
+}
+
+/// The one that the program has installed, if it has.
+fn provider() -> Arc<CryptoProvider> {
+    CryptoProvider::get_default()
+        .cloned()
+        .unwrap_or_else(|| Arc::new(rustls::crypto::aws_lc_rs::default_provider()))
 }
 
 pub(crate) struct Rustls {
@@ -36,19 +61,17 @@ impl Rustls {
     pub(crate) fn new(authorities: &[Pem]) -> Result<Self, ConfigError> {
         let invalid = |problem: &str| ConfigError::Network(format!("the CA to trust {problem}"));
         let mut roots = RootCertStore::empty();
-        for Pem(pem) in authorities {
-            let pem = pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(pem);
-            let certificates: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(pem).collect();
-            if roots.add_parsable_certificates(certificates.map_err(|_| invalid("is damaged PEM"))?).0 == 0 {
-                return Err(invalid("holds no certificate in PEM form (-----BEGIN CERTIFICATE-----)"));
+        for pem in authorities {
+            if roots.add_parsable_certificates(pem.certificates().map_err(invalid)?).0 == 0 {
+                return Err(invalid("holds no valid certificate"));
             }
         }
         Ok(Self { roots: Arc::new(roots), config: OnceLock::new() })
     }
 
     fn configure(&self) -> Result<Arc<ClientConfig>, rustls::Error> {
-        let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-        let builder = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
+        let builder =
+            ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?;
         let builder = match self.roots.is_empty() {
             true => builder.with_platform_verifier()?,
             false => builder.with_root_certificates(Arc::clone(&self.roots)),

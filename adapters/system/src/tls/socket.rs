@@ -3,7 +3,7 @@
 use std::io::{self, ErrorKind, IoSlice, Read, Write};
 use std::task::{Context, Poll, ready};
 
-use mcp_sansio::driver::Socket;
+use mcp_sansio::host::Socket;
 use rustls::Connection;
 
 pub(super) struct TlsSocket {
@@ -45,7 +45,11 @@ impl Socket for TlsSocket {
     fn poll_read(&mut self, cx: &mut Context<'_>, buffer: &mut [u8]) -> Poll<io::Result<usize>> {
         loop {
             match self.session.reader().read(buffer) {
-                Err(error) if error.kind() == ErrorKind::WouldBlock => ready!(self.poll_receive(cx))?,
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                    // A server's handshake happens here, so that the timeout of its first head covers it.
+                    let _ = self.poll_flush(cx)?;
+                    ready!(self.poll_receive(cx))?
+                }
                 // Many servers close without saying so. JSON and events show by themselves if they are cut off.
                 Err(error) if error.kind() == ErrorKind::UnexpectedEof => return Poll::Ready(Ok(0)),
                 read => return Poll::Ready(read),
@@ -65,6 +69,12 @@ impl Socket for TlsSocket {
             }
         }
         self.socket.poll_flush(cx)
+    }
+
+    fn shutdown(&mut self, cx: &mut Context<'_>) {
+        self.session.send_close_notify();
+        let _ = self.poll_flush(cx);
+        self.socket.shutdown(cx);
     }
 
     fn is_quiet(&mut self) -> bool {

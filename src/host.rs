@@ -1,4 +1,4 @@
-//! What the driver needs from the world.
+//! What the driver and the router need from the world. An adapter supplies it.
 
 use std::io::{self, IoSlice};
 use std::net::SocketAddr;
@@ -22,6 +22,12 @@ pub trait Host: Send + Sync + 'static {
     /// Runs a task in the background. A host that cannot just drops it.
     fn spawn(&self, task: BoxFuture<()>);
 
+    /// Runs a job that may block, where it holds up no task. A host that cannot just drops it.
+    fn spawn_blocking(&self, job: Box<dyn FnOnce() + Send>);
+
+    /// Waits for a future, from within such a job.
+    fn block_on(&self, future: Pin<&mut dyn Future<Output = ()>>);
+
     /// Looks up the addresses of a name, best first.
     fn resolve(&self, name: &str, port: u16) -> BoxFuture<io::Result<Vec<SocketAddr>>>;
 
@@ -42,18 +48,28 @@ pub trait Socket: Send {
         Poll::Ready(Ok(()))
     }
 
+    /// Tells the peer that nothing more will be written.
+    fn shutdown(&mut self, cx: &mut Context<'_>);
+
     /// Whether the connection is open and has nothing to read. Ask the operating system: an executor that
     /// has been busy or stopped does not know yet that the peer has closed.
     fn is_quiet(&mut self) -> bool;
 }
 
-/// Secures connections.
+/// A source of connections. Dropping it stops listening.
+pub trait Listener: Send + 'static {
+    /// Takes the next connection, with `TCP_NODELAY` set, and its peer's address.
+    fn poll_accept(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<(Box<dyn Socket>, SocketAddr)>>;
+}
+
+/// Secures a client's connections.
 pub trait Tls: Send + Sync + 'static {
     /// Completes a handshake with a server that proves to be `name`, a DNS name or an IP address.
     fn connect(&self, name: &str, socket: Box<dyn Socket>) -> BoxFuture<io::Result<Box<dyn Socket>>>;
 }
 
 /// Sleeps no longer than a host must be able to. Whoever wakes early goes to sleep again.
-pub(super) fn nap(host: &dyn Host, duration: Duration) -> BoxFuture<()> {
+#[cfg(any(feature = "router", all(feature = "driver", feature = "client")))]
+pub(crate) fn nap(host: &dyn Host, duration: Duration) -> BoxFuture<()> {
     host.sleep(duration.min(Duration::from_secs(3600)))
 }

@@ -1,0 +1,27 @@
+//! What a host does to a non-blocking socket in the same way on any executor.
+
+use std::io::{self, IoSlice};
+use std::mem::MaybeUninit;
+
+use socket2::SockRef;
+
+/// Answers [`Socket::is_quiet`](mcp_sansio::host::Socket::is_quiet).
+pub fn is_quiet<'a>(socket: impl Into<SockRef<'a>>) -> bool {
+    socket
+        .into()
+        .peek(&mut [MaybeUninit::uninit()])
+        .is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock)
+}
+
+/// Writes some of `slices`. Unlike `writev`, it raises no SIGPIPE, which would end a program that has not
+/// turned that signal off.
+pub fn send<'a>(socket: impl Into<SockRef<'a>>, slices: &[IoSlice<'_>]) -> io::Result<usize> {
+    #[cfg(unix)]
+    const FLAGS: i32 = libc::MSG_NOSIGNAL;
+    #[cfg(not(unix))]
+    const FLAGS: i32 = 0;
+    match slices {
+        [only] => socket.into().send_with_flags(only, FLAGS),
+        _ => socket.into().send_vectored_with_flags(slices, FLAGS),
+    }
+}

@@ -1,0 +1,77 @@
+//! Tells every task of a service when it shuts down.
+
+use std::future::poll_fn;
+use std::pin::pin;
+use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::{Arc, Mutex};
+use std::task::{Poll, Waker};
+
+use rustc_hash::FxHashMap;
+
+use crate::server::Shutdown;
+use crate::sync::lock;
+
+#[derive(Default)]
+pub(super) struct Lifecycle {
+    /// 0 while it runs, and then one more than the phase.
+    phase: AtomicU8,
+    watchers: Mutex<(u64, FxHashMap<u64, Waker>)>,
+}
+
+impl Lifecycle {
+    pub(super) fn phase(&self) -> Option<Shutdown> {
+        [None, Some(Shutdown::Draining), Some(Shutdown::Drained), Some(Shutdown::Now)]
+            [usize::from(self.phase.load(Ordering::SeqCst))]
+    }
+
+    pub(super) fn enter(&self, phase: Shutdown) {
+        self.phase.fetch_max(phase as u8 + 1, Ordering::SeqCst);
+        let watchers: Vec<_> = lock(&self.watchers).1.values().cloned().collect();
+        watchers.into_iter().for_each(Waker::wake);
+    }
+
+    pub(super) fn watch(self: &Arc<Self>) -> Watch {
+        Watch { lifecycle: Arc::clone(self), registered: None }
+    }
+}
+
+/// One task's interest in the lifecycle. It takes the lock only when its waker changes.
+pub(super) struct Watch {
+    lifecycle: Arc<Lifecycle>,
+    registered: Option<(u64, Waker)>,
+}
+
+impl Watch {
+    /// The phase. `waker` is woken at each later one.
+    pub(super) fn phase(&mut self, waker: &Waker) -> Option<Shutdown> {
+        if !self.registered.as_ref().is_some_and(|(_, known)| known.will_wake(waker)) {
+            let (last_key, watchers) = &mut *lock(&self.lifecycle.watchers);
+            *last_key += 1;
+            let key = self.registered.as_ref().map_or(*last_key, |&(key, _)| key);
+            watchers.insert(key, waker.clone());
+            self.registered = Some((key, waker.clone()));
+        }
+        self.lifecycle.phase()
+    }
+
+    /// `None` as soon as the shutdown has begun.
+    pub(super) async fn unless_stopping<T>(&mut self, future: impl Future<Output = T>) -> Option<T> {
+        let mut future = pin!(future);
+        poll_fn(|cx| {
+            if self.phase(cx.waker()).is_some() {
+                Poll::Ready(None)
+            } else {
+                future.as_mut().poll(cx).map(Some)
+            }
+        })
+        .await
+    }
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        if let Some((key, _)) = self.registered {
+            lock(&self.lifecycle.watchers).1.remove(&key);
+        }
+    }
+}

@@ -1,0 +1,208 @@
+//! One request on a connection, from its head to the last byte of its response.
+
+use std::cell::RefCell;
+use std::io::Write;
+use std::task::{Context, Poll};
+use std::time::{Duration, UNIX_EPOCH};
+
+use bytes::{Buf, Bytes};
+use http::header::{CONNECTION, DATE, EXPECT};
+use http::{HeaderValue, Method, Version, request, response};
+
+use super::Served;
+use super::connection::Connection;
+use crate::buffer::Body;
+use crate::driver::read::poll_bytes;
+use crate::http1::{LAST_CHUNK, Part, encode_response_head};
+use crate::server::{ResponsePart, Shutdown};
+use crate::time::Instant;
+
+/// How much is gathered for one write, and how much of later requests is read ahead.
+const BATCH: usize = 64 << 10;
+
+pub(super) struct Turn {
+    served: Served,
+    version: Version,
+    is_head: bool,
+    awaits_continue: bool,
+    is_read: bool,
+    keeps_alive: bool,
+    is_answered: bool,
+    /// While the socket takes nothing: how much it had taken, and when to give up on it.
+    stall: Option<(u64, Instant)>,
+}
+
+/// What becomes of the connection.
+pub(super) enum Fate {
+    Keep,
+    Close { is_unread: bool },
+    Cut,
+}
+
+impl Turn {
+    pub(super) fn new(connection: &Connection, head: request::Parts) -> Self {
+        let is_continue = |expect: &HeaderValue| expect.as_bytes().eq_ignore_ascii_case(b"100-continue");
+        Self {
+            version: head.version,
+            is_head: head.method == Method::HEAD,
+            awaits_continue: head.version == Version::HTTP_11
+                && head.headers.get(EXPECT).is_some_and(is_continue),
+            is_read: false,
+            keeps_alive: connection.decoder.keeps_alive(),
+            is_answered: false,
+            stall: None,
+            served: Served::new(&connection.service, head, Some(connection.peer), None),
+        }
+    }
+
+    pub(super) fn poll(&mut self, connection: &mut Connection, cx: &mut Context<'_>) -> Poll<Fate> {
+        loop {
+            let wanted_body = self.served.wants_body();
+            if connection.watch.phase(cx.waker()) == Some(Shutdown::Now)
+                || self.read_body(connection, cx).is_none()
+            {
+                return Poll::Ready(Fate::Cut);
+            }
+            // Nothing is taken while earlier bytes wait, which is how a slow reader slows its own calls.
+            let mut is_waiting = false;
+            let has_room =
+                |connection: &Connection| connection.output.takes_more() && connection.output.len() < BATCH;
+            while !is_waiting && !self.is_answered && self.stall.is_none() && has_room(connection) {
+                match self.served.poll_part(cx) {
+                    Poll::Ready(Some(part)) => self.queue(part, connection),
+                    Poll::Ready(None) => return Poll::Ready(Fate::Cut),
+                    Poll::Pending => is_waiting = true,
+                }
+            }
+            match connection.output.poll_write(&mut *connection.socket, cx) {
+                Poll::Ready(Ok(())) if self.is_answered && self.keeps_alive => {
+                    return Poll::Ready(Fate::Keep);
+                }
+                Poll::Ready(Ok(())) if self.is_answered => {
+                    return Poll::Ready(Fate::Close {
+                        is_unread: !self.is_read || !connection.input.is_empty(),
+                    });
+                }
+                Poll::Ready(Ok(())) => self.stall = None,
+                Poll::Pending if self.poll_stall(connection, cx).is_pending() => is_waiting = true,
+                _ => return Poll::Ready(Fate::Cut),
+            }
+            if is_waiting && (wanted_body || !self.served.wants_body()) {
+                return if self.has_left(connection, cx) { Poll::Ready(Fate::Cut) } else { Poll::Pending };
+            }
+        }
+    }
+
+    /// Passes on as much of the body as there is and is wanted. `None` means that the client has gone.
+    fn read_body(&mut self, connection: &mut Connection, cx: &mut Context<'_>) -> Option<()> {
+        while self.served.wants_body() {
+            match connection.decoder.decode(&mut connection.input) {
+                Ok(Some(Part::Body(chunk))) => self.served.body(chunk),
+                Ok(Some(_)) => {
+                    self.is_read = true;
+                    self.served.end_body(Ok(()));
+                }
+                Err(error) => {
+                    self.keeps_alive = false;
+                    self.served.end_body(Err(error.to_string()));
+                }
+                Ok(None) if std::mem::take(&mut self.awaits_continue) => {
+                    connection
+                        .output
+                        .push(|out| out.extend_from_slice(b"HTTP/1.1 100 Continue\r\n\r\n"), Body::default());
+                }
+                Ok(None) => match poll_bytes(&mut *connection.socket, cx) {
+                    Poll::Ready(read) => connection.input = read.ok().filter(|input| !input.is_empty())?,
+                    Poll::Pending => break,
+                },
+            }
+        }
+        Some(())
+    }
+
+    /// Reads on while the answer is awaited, since only that shows a close. What comes is a later request.
+    fn has_left(&self, connection: &mut Connection, cx: &mut Context<'_>) -> bool {
+        while self.is_read && !self.is_answered && connection.input.len() < BATCH {
+            match poll_bytes(&mut *connection.socket, cx) {
+                Poll::Ready(Ok(more)) if !more.is_empty() => {
+                    connection.input = [&connection.input[..], &more].concat().into()
+                }
+                Poll::Ready(_) => return true,
+                Poll::Pending => break,
+            }
+        }
+        false
+    }
+
+    /// `Ready` means that the client has taken nothing for too long, or has fallen too far behind.
+    fn poll_stall(&mut self, connection: &mut Connection, cx: &mut Context<'_>) -> Poll<()> {
+        let written = connection.output.written;
+        self.stall.take_if(|(before, _)| *before != written);
+        let patience = connection.service.0.server.limits().idle_timeout;
+        let (_, deadline) = *self.stall.get_or_insert_with(|| (written, connection.now() + patience));
+        match self.served.poll_stalled(cx) {
+            Poll::Pending => connection.alarm.poll_until(deadline, &*connection.service.0.host, cx),
+            cut => cut,
+        }
+    }
+
+    fn queue(&mut self, part: ResponsePart, connection: &mut Connection) {
+        let is_chunked = self.version == Version::HTTP_11;
+        match part {
+            ResponsePart::Whole(response) => {
+                let (head, body) = response.into_parts();
+                self.queue_head(head, Some(body), connection);
+                self.is_answered = true;
+            }
+            ResponsePart::Head(head) => {
+                self.keeps_alive &= is_chunked;
+                self.queue_head(head, None, connection);
+            }
+            ResponsePart::Chunk(events) if is_chunked => {
+                let size = events.len();
+                let chunk = Body::wrap(events, Bytes::from_static(b"\r\n"), Bytes::new());
+                connection.output.push(|out| drop(write!(out, "{size:x}\r\n")), chunk);
+            }
+            ResponsePart::Chunk(events) => connection.output.push(|_| {}, events.into()),
+            ResponsePart::End => {
+                connection.output.push(
+                    |out| out.extend_from_slice(if is_chunked { LAST_CHUNK } else { b"" }),
+                    Body::default(),
+                );
+                self.is_answered = true;
+            }
+        }
+    }
+
+    fn queue_head(&mut self, mut head: response::Parts, body: Option<Body>, connection: &mut Connection) {
+        // A body that was not wanted is skipped if it is here already. Otherwise it is not waited for.
+        while !self.is_read && self.keeps_alive {
+            match connection.decoder.decode(&mut connection.input) {
+                Ok(Some(part)) => self.is_read = matches!(part, Part::End),
+                _ => self.keeps_alive = false,
+            }
+        }
+        self.keeps_alive &= connection.service.0.lifecycle.phase().is_none();
+        if !self.keeps_alive || self.version == Version::HTTP_10 {
+            head.headers.insert(
+                CONNECTION,
+                HeaderValue::from_static(if self.keeps_alive { "keep-alive" } else { "close" }),
+            );
+        }
+        head.headers.insert(DATE, date(connection.service.0.host.now().wall));
+        head.version = self.version;
+        let length = body.as_ref().map(Body::remaining);
+        let body = body.filter(|_| !self.is_head).unwrap_or_default();
+        connection.output.push(|out| encode_response_head(out, &head, length), body);
+    }
+}
+
+fn date(wall: Duration) -> HeaderValue {
+    thread_local!(static LAST: RefCell<Option<(u64, HeaderValue)>> = const { RefCell::new(None) });
+    LAST.with_borrow_mut(|last| {
+        last.take_if(|(second, _)| *second != wall.as_secs());
+        let format =
+            || HeaderValue::try_from(httpdate::fmt_http_date(UNIX_EPOCH + wall)).expect("a date is ASCII");
+        last.get_or_insert_with(|| (wall.as_secs(), format())).1.clone()
+    })
+}

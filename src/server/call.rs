@@ -1,0 +1,228 @@
+//! One JSON-RPC request that the pipeline has accepted. It knows no transport.
+
+use std::fmt;
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use bytes::Buf;
+use http::request;
+use serde::Serialize;
+use smallvec::SmallVec;
+
+use super::permit::Permit;
+use super::{Principal, Server};
+use crate::buffer::Body;
+use crate::jsonrpc::{self, Id, Json, Object, Request, RpcError, code};
+use crate::model::Progress;
+use crate::protocol::{Generation, Level, Version, method};
+
+/// Names a call within its exchange.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct CallKey(pub(super) usize);
+
+/// A request to handle. Its methods turn what a handler has to say into [`Message`]s in the client's own
+/// revision, for [`Exchange::handle_message`](super::Exchange::handle_message).
+///
+/// It counts as running until it is dropped.
+pub struct Call {
+    pub(super) key: CallKey,
+    pub(super) request: Request,
+    pub(super) generation: Generation,
+    pub(super) version: Version,
+    /// Both are `None` if no notification could reach the client.
+    pub(super) progress_token: Option<Json>,
+    pub(super) log_level: Option<Level>,
+    pub(super) head: Arc<request::Parts>,
+    pub(super) principal: Option<Arc<Principal>>,
+    pub(super) address: Option<IpAddr>,
+    pub(super) server: Server,
+    pub(super) _permit: Permit,
+}
+
+/// Why a call has no result.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum CallError {
+    /// A JSON-RPC error.
+    #[error(transparent)]
+    Rpc(#[from] RpcError),
+    /// The principal needs these scopes. It is a 403 with a challenge while the status is still open.
+    #[error("the scopes {0:?} are needed")]
+    Scopes(Vec<String>),
+}
+
+impl CallError {
+    /// The answer to a method that the handler does not know.
+    pub fn method_not_found() -> Self {
+        RpcError::new(code::METHOD_NOT_FOUND, "Method not found").into()
+    }
+
+    /// The answer to parameters that do not fit their method.
+    pub fn invalid_params(message: impl Into<String>) -> Self {
+        RpcError::new(code::INVALID_PARAMS, message).into()
+    }
+
+    /// The answer to a fault of the server's own, which tells the client nothing of it.
+    pub fn internal() -> Self {
+        RpcError::new(code::INTERNAL_ERROR, "Internal error").into()
+    }
+}
+
+/// Something that a call has to say.
+#[derive(Debug)]
+pub struct Message {
+    pub(super) key: CallKey,
+    pub(super) said: Said,
+}
+
+#[derive(Debug)]
+pub(super) enum Said {
+    OpenStream,
+    Notification(Body),
+    Result(Body),
+    Error(CallError),
+}
+
+impl Message {
+    /// Roughly how many bytes it takes up.
+    pub fn size(&self) -> usize {
+        size_of::<Self>()
+            + if let Said::Notification(body) | Said::Result(body) = &self.said {
+                body.remaining()
+            } else {
+                0
+            }
+    }
+}
+
+impl Call {
+    /// What [`Output::Cancel`](super::Output::Cancel) calls it.
+    pub fn key(&self) -> CallKey {
+        self.key
+    }
+
+    /// The method.
+    pub fn method(&self) -> &str {
+        &self.request.method
+    }
+
+    /// The parameters, as they came.
+    pub fn params(&self) -> &Object {
+        &self.request.params
+    }
+
+    /// The JSON-RPC id.
+    pub fn id(&self) -> &Id {
+        &self.request.id
+    }
+
+    /// How the client talks to the server.
+    pub fn generation(&self) -> Generation {
+        self.generation
+    }
+
+    /// The revision that it speaks.
+    pub fn version(&self) -> Version {
+        self.version
+    }
+
+    /// Who it is, if the server has authentication.
+    pub fn principal(&self) -> Option<&Principal> {
+        self.principal.as_deref()
+    }
+
+    /// Where it is, as far as trusted proxies have said.
+    pub fn address(&self) -> Option<IpAddr> {
+        self.address
+    }
+
+    /// The headers of the HTTP request.
+    pub fn headers(&self) -> &http::HeaderMap {
+        &self.head.headers
+    }
+
+    /// What middleware has attached to the HTTP request.
+    pub fn extensions(&self) -> &http::Extensions {
+        &self.head.extensions
+    }
+
+    /// A report of progress. `None` if the client did not ask for any, or JSON cannot hold its numbers.
+    pub fn progress_message(&self, progress: &Progress) -> Option<Message> {
+        #[derive(Serialize)]
+        struct Params<'a> {
+            #[serde(rename = "progressToken")]
+            token: &'a Json,
+            progress: f64,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            total: Option<f64>,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            message: Option<&'a str>,
+        }
+        let token = self.progress_token.as_ref().filter(|_| progress.progress.is_finite())?;
+        let (total, message) =
+            (progress.total.filter(|total| total.is_finite()), progress.message.as_deref());
+        self.notification_message(
+            method::PROGRESS,
+            &Params { token, progress: progress.progress, total, message },
+        )
+    }
+
+    /// A log message. `None` if the client wants none at this level.
+    pub fn log_message(&self, level: Level, data: &impl Serialize) -> Option<Message> {
+        #[derive(Serialize)]
+        struct Params<D> {
+            level: Level,
+            data: D,
+        }
+        self.log_level.filter(|&wanted| level >= wanted)?;
+        self.notification_message(method::LOG, &Params { level, data })
+    }
+
+    /// Any other notification that belongs to this call. `None` if `params` do not encode.
+    pub fn notification_message(&self, method: &str, params: &impl Serialize) -> Option<Message> {
+        let encoded = jsonrpc::serialize_notification(method, params);
+        let body = encoded
+            .inspect_err(|error| tracing::error!(method, %error, "a notification does not encode"))
+            .ok()?;
+        Some(Message { key: self.key, said: Said::Notification(body) })
+    }
+
+    /// The wish to answer with a stream now, which a legacy client can resume if it breaks.
+    pub fn stream_message(&self) -> Message {
+        Message { key: self.key, said: Said::OpenStream }
+    }
+
+    /// The call's last message.
+    pub fn answer(&self, outcome: Result<Object, CallError>) -> Message {
+        let encode = |result| Said::Result(self.server.encode_result(&self.request, self.version, &result));
+        Message { key: self.key, said: outcome.map_or_else(Said::Error, encode) }
+    }
+}
+
+impl Server {
+    /// Adds what a modern result must or should have, where it lacks it.
+    pub(super) fn encode_result(&self, request: &Request, version: Version, result: &Object) -> Body {
+        let constant = &self.0.constant;
+        let for_caches = constant.cache_defaults.iter().filter(|_| method::is_cacheable(&request.method));
+        let lacking = constant
+            .defaults
+            .iter()
+            .chain(for_caches)
+            .filter(|(key, _)| version.is_modern() && result.count(key) == 0);
+        jsonrpc::encode_result(
+            &request.id,
+            result,
+            &lacking.map(|(_, member)| member).collect::<SmallVec<[_; 4]>>(),
+        )
+    }
+}
+
+/// Leaves out the headers and the parameters, which may hold secrets.
+impl fmt::Debug for Call {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_struct("Call")
+            .field("id", self.id())
+            .field("method", &self.method())
+            .finish_non_exhaustive()
+    }
+}

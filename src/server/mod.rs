@@ -1,0 +1,106 @@
+//! The server, as state machines that speak in HTTP heads and body chunks.
+//!
+//! A [`Server`] is the checked configuration. Each HTTP request gets an [`Exchange`], which runs the pipeline,
+//! and each JSON-RPC request that it accepts becomes a [`Call`]. Whatever requests share goes through a
+//! [`StoreOp`](store::StoreOp). The crate's front page shows the loop that runs them.
+
+mod answers;
+mod call;
+mod config;
+mod exchange;
+mod follow;
+mod limits;
+mod offer;
+pub(crate) mod permit;
+mod pipeline;
+mod principal;
+mod refusal;
+mod response;
+mod stages;
+pub mod store;
+
+use std::fmt;
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use rand_chacha::ChaCha12Rng;
+use rand_chacha::rand_core::{Rng, SeedableRng};
+
+pub use self::call::{Call, CallError, CallKey, Message};
+pub use self::config::{Rate, ServerConfig, SettingError};
+pub use self::exchange::{Exchange, Output, Shutdown};
+pub use self::limits::ServerLimits;
+use self::offer::Constants;
+pub use self::offer::{Identity, Offer};
+use self::permit::Gauge;
+pub use self::principal::{AuthError, Authenticator, Principal};
+pub use self::response::ResponsePart;
+use self::stages::{auth, origin, rate, route};
+use crate::time::Now;
+
+/// A server's checked, immutable configuration. It is cheap to clone, and shared between threads.
+#[derive(Clone)]
+pub struct Server(Arc<Settings>);
+
+struct Settings {
+    limits: ServerLimits,
+    has_sessions: bool,
+    origins: origin::Policy,
+    paths: route::Paths,
+    credentials: auth::Credentials,
+    rates: rate::Policy,
+    offer: Arc<dyn Offer>,
+    constant: Constants,
+    calls: Gauge,
+    streams: Gauge,
+    seed: [u8; 32],
+    draws: AtomicU64,
+}
+
+impl Server {
+    /// Checks the settings. `seed` is all the randomness that the server will have: session ids are as hard
+    /// to guess as it is.
+    pub fn new(config: &ServerConfig, offer: Arc<dyn Offer>, seed: [u8; 32]) -> Result<Self, SettingError> {
+        config.limits.check()?;
+        let credentials = auth::Credentials::new(config)?;
+        offer.check(credentials.are_required())?;
+        Ok(Self(Arc::new(Settings {
+            limits: config.limits,
+            has_sessions: config.has_sessions,
+            paths: route::Paths::new(config)?,
+            credentials,
+            rates: rate::Policy::new(config)?,
+            origins: origin::Policy::new(config)?,
+            constant: Constants::new(&offer.identity()),
+            offer,
+            calls: Gauge::new(config.limits.max_calls),
+            streams: Gauge::new(config.limits.max_connections),
+            seed,
+            draws: AtomicU64::new(0),
+        })))
+    }
+
+    /// Starts on a request. `peer` is the address that it came from, if that is known.
+    pub fn exchange(&self, head: http::request::Parts, peer: Option<IpAddr>, now: Now) -> Exchange {
+        Exchange::new(self.clone(), head, peer, now)
+    }
+
+    /// The bounds that the server was made with.
+    pub fn limits(&self) -> &ServerLimits {
+        &self.0.limits
+    }
+
+    /// Each draw has a stream of the generator to itself, so none needs a lock and no two are alike.
+    fn random(&self) -> u64 {
+        let mut rng = ChaCha12Rng::from_seed(self.0.seed);
+        rng.set_stream(self.0.draws.fetch_add(1, Ordering::Relaxed));
+        rng.next_u64()
+    }
+}
+
+impl fmt::Debug for Server {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_struct("Server").field("limits", self.limits()).finish_non_exhaustive()
+    }
+}

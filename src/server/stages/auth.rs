@@ -1,0 +1,96 @@
+//! Stage 5: authentication, before the body is read.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use http::header::{AUTHORIZATION, WWW_AUTHENTICATE};
+use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
+use sha2::{Digest, Sha256};
+
+use crate::server::refusal::Refusal;
+use crate::server::{AuthError, Authenticator, Principal, ServerConfig, SettingError};
+
+/// Only digests are kept and compared, so the time that a lookup takes says nothing about any secret.
+type Secrets = BTreeMap<[u8; 32], Arc<Principal>>;
+
+pub(in crate::server) struct Credentials {
+    tokens: Secrets,
+    api_keys: Vec<(HeaderName, Secrets)>,
+    pub authenticator: Option<Authenticator>,
+}
+
+impl Credentials {
+    pub(in crate::server) fn new(config: &ServerConfig) -> Result<Self, SettingError> {
+        let (mut tokens, mut api_keys) = (Secrets::new(), Vec::<(HeaderName, Secrets)>::new());
+        for (secret, principal) in &config.tokens {
+            add(&mut tokens, "bearer_token", secret, principal)?;
+        }
+        for (header, secret, principal) in &config.api_keys {
+            // It is not quoted, in case the secret was given in its place.
+            let header =
+                header.parse().map_err(|_| SettingError::new("api_key", "its header's name is invalid"))?;
+            let at = api_keys.iter().position(|(name, _)| *name == header).unwrap_or_else(|| {
+                api_keys.push((header, Secrets::new()));
+                api_keys.len() - 1
+            });
+            add(&mut api_keys[at].1, "api_key", secret, principal)?;
+        }
+        Ok(Self { tokens, api_keys, authenticator: config.authenticator.clone() })
+    }
+
+    pub(in crate::server) fn are_required(&self) -> bool {
+        !self.tokens.is_empty() || !self.api_keys.is_empty() || self.authenticator.is_some()
+    }
+
+    /// Looks for a listed token or key. `Ok(None)` means that none is required.
+    pub(in crate::server) fn check(&self, headers: &HeaderMap) -> Result<Option<Arc<Principal>>, AuthError> {
+        if !self.are_required() {
+            return Ok(None);
+        }
+        let token = bearer_token(headers).map(|token| (token, &self.tokens));
+        let keys =
+            self.api_keys.iter().filter_map(|(name, keys)| Some((headers.get(name)?.as_bytes(), keys)));
+        let found = token.into_iter().chain(keys).find_map(|(secret, known)| known.get(&digest(secret)));
+        found.cloned().map(Some).ok_or(AuthError::Denied)
+    }
+
+    pub(in crate::server) fn refusal(&self, error: AuthError, headers: &HeaderMap) -> Box<Refusal> {
+        if error == AuthError::Unavailable {
+            return Refusal::unavailable("Credentials cannot be checked just now");
+        }
+        // RFC 6750 names an error only to a request that brought a token.
+        let challenge =
+            if bearer_token(headers).is_some() { r#"Bearer error="invalid_token""# } else { "Bearer" };
+        let places: Vec<_> =
+            self.api_keys.iter().map(|(name, _)| format!(" (a key goes in {name})")).collect();
+        Refusal::new(StatusCode::UNAUTHORIZED, format!("Valid credentials are required{}", places.concat()))
+            .with(WWW_AUTHENTICATE, HeaderValue::from_static(challenge))
+    }
+}
+
+fn bearer_token(headers: &HeaderMap) -> Option<&[u8]> {
+    let (scheme, token) = headers.get(AUTHORIZATION)?.as_bytes().split_at_checked("Bearer ".len())?;
+    scheme.eq_ignore_ascii_case(b"Bearer ").then(|| token.trim_ascii())
+}
+
+fn digest(secret: &[u8]) -> [u8; 32] {
+    Sha256::digest(secret).into()
+}
+
+fn add(
+    known: &mut Secrets,
+    setting: &'static str,
+    secret: &str,
+    principal: &Principal,
+) -> Result<(), SettingError> {
+    // A secret read from a file ends in a line break, which no header could carry.
+    let problem = match secret.trim() {
+        "" => "is empty",
+        secret if HeaderValue::from_str(secret).is_err() => "holds a control character",
+        secret if known.insert(digest(secret.as_bytes()), Arc::new(principal.clone())).is_some() => {
+            "is listed twice"
+        }
+        _ => return Ok(()),
+    };
+    Err(SettingError::new(setting, format!("the secret of {:?} {problem}", principal.name)))
+}

@@ -1,0 +1,207 @@
+//! Stage 11: scopes, then the methods that the server answers itself, or the handler.
+
+use std::sync::Arc;
+
+use http::{HeaderValue, StatusCode};
+use smallvec::SmallVec;
+
+use super::accept::not_acceptable;
+use super::body::{Member, Posted};
+use super::era::{named_version, no_batch};
+use super::route::Route;
+use crate::jsonrpc::{Id, Message as Incoming, Notification, Object, Request, RpcError};
+use crate::protocol::header::SESSION_ID;
+use crate::protocol::{Generation, Level, Version, meta, method};
+use crate::server::answers::Answers;
+use crate::server::call::Said;
+use crate::server::exchange::Stage;
+use crate::server::permit::Permit;
+use crate::server::pipeline::Then;
+use crate::server::refusal::{Checked, Refusal};
+use crate::server::store::{Address, Push, StoreOp, StoreReply};
+use crate::server::{Call, CallError, CallKey, Exchange, Message, Output};
+
+/// What holds for every request of one POST.
+#[derive(Clone, Copy)]
+struct Terms {
+    generation: Generation,
+    version: Version,
+    log_level: Option<Level>,
+}
+
+impl Exchange {
+    pub(in crate::server) fn dispatch(&mut self, posted: Posted) -> Checked {
+        let terms = self.terms(&posted);
+        let mut permits = self.admit(&posted, terms).map_err(|refusal| refusal.about(posted.id()))?;
+        let ids = posted.members.iter().filter_map(|member| match &member.message {
+            Ok(Incoming::Request(request)) => Some(Some(request.id.clone())),
+            Ok(_) => None,
+            Err(error) => Some(error.id().cloned()),
+        });
+        let answers = Answers::new(ids, terms.generation, posted.is_batch);
+        let wants_answers = answers.running().next().is_some();
+        (self.stage, self.timer) = (Stage::Answering(answers), None);
+        if !wants_answers || terms.generation == Generation::HttpSse {
+            self.response.empty(StatusCode::ACCEPTED);
+        }
+        let mut keys = (0..).map(CallKey);
+        for Member { message, meta } in posted.members {
+            match message {
+                Ok(Incoming::Notification(notification)) => self.notified(notification),
+                // The server asks nothing of its clients.
+                Ok(Incoming::Response(_)) => {}
+                Ok(Incoming::Request(request)) => {
+                    if let Some((key, permit)) = keys.next().zip(permits.pop()) {
+                        self.start(key, request, &meta, terms, permit)?;
+                    }
+                }
+                Err(error) => {
+                    let said = Said::Error(RpcError::new(error.code(), error.to_string()).into());
+                    keys.next().map_or(Ok(()), |key| self.said(Message { key, said }))?;
+                }
+            }
+        }
+        if wants_answers { Ok(()) } else { self.finish() }
+    }
+
+    fn terms(&self, posted: &Posted) -> Terms {
+        if posted.is_modern {
+            return Terms {
+                generation: Generation::Modern,
+                version: Version::NEWEST,
+                log_level: posted.log_level,
+            };
+        }
+        let session = self.session().map(|(_, session)| session);
+        let version =
+            session.and_then(|session| session.version).or_else(|| named_version(&self.head.headers));
+        Terms {
+            generation: if self.route == Route::SsePost { Generation::HttpSse } else { Generation::Legacy },
+            // The last revision whose clients sent no version header.
+            version: version.filter(|version| !version.is_modern()).unwrap_or(Version::V2025_03_26),
+            log_level: session.and_then(|session| session.log_level).or(Some(Level::Info)),
+        }
+    }
+
+    /// Whatever can refuse a POST as a whole, before any part of it runs.
+    fn admit(&self, posted: &Posted, terms: Terms) -> Checked<SmallVec<[Permit; 1]>> {
+        let settings = &*self.server.0;
+        if posted.is_batch && terms.version != Version::V2025_03_26 {
+            return Err(no_batch());
+        }
+        let admit = |request| {
+            if !self.accept.json && !self.accept.stream {
+                return Err(not_acceptable("application/json or text/event-stream"));
+            }
+            if let Some(principal) = &self.principal
+                && let scopes = settings.offer.scopes(request)
+                && !principal.has_scopes(&scopes)
+            {
+                return Err(Refusal::lacks_scopes(&scopes));
+            }
+            if self.is_draining {
+                return Err(Refusal::unavailable("The server is shutting down"));
+            }
+            settings
+                .calls
+                .take()
+                .ok_or_else(|| Refusal::unavailable("The server is running too many calls (max_calls)"))
+        };
+        posted.requests().map(admit).collect()
+    }
+
+    fn start(
+        &mut self,
+        key: CallKey,
+        request: Request,
+        meta: &Object,
+        terms: Terms,
+        permit: Permit,
+    ) -> Checked {
+        let Terms { generation, version, log_level } = terms;
+        let mut to_store = None;
+        let outcome = match (&*request.method, version.is_modern()) {
+            (method::LISTEN, true) => {
+                return self.open_listen(&request).map_err(|refusal| refusal.about(Some(&request.id)));
+            }
+            (method::DISCOVER, true) => Ok(self.server.0.constant.discover.clone()),
+            (method::DISCOVER | method::LISTEN, false) => Err(CallError::method_not_found()),
+            (name, true) if method::is_legacy_only(name) => Err(CallError::method_not_found()),
+            (method::PING, _) => Ok(Object::default()),
+            (method::INITIALIZE, _) => self.initialize(&request.params, &mut to_store),
+            (method::SET_LOG_LEVEL, _) => self.set_log_level(&request.params, &mut to_store),
+            _ => {
+                let token = meta.get(meta::PROGRESS_TOKEN).filter(|token| Id::new(token.clone()).is_some());
+                self.outputs.push_back(Output::Call(Box::new(Call {
+                    key,
+                    request,
+                    generation,
+                    version,
+                    progress_token: token.filter(|_| self.accept.stream),
+                    log_level: log_level.filter(|_| self.accept.stream),
+                    head: Arc::clone(&self.head),
+                    principal: self.principal.clone(),
+                    address: self.address,
+                    server: self.server.clone(),
+                    _permit: permit,
+                })));
+                self.timer.get_or_insert(self.now.monotonic + self.server.0.limits.stream_after);
+                return Ok(());
+            }
+        };
+        let encode = |result| Said::Result(self.server.encode_result(&request, version, &result));
+        let message = Message { key, said: outcome.map_or_else(Said::Error, encode) };
+        match to_store {
+            Some(op) => self.ask(op, Then::Answer(message)),
+            None => self.said(message)?,
+        }
+        Ok(())
+    }
+
+    fn initialize(&mut self, params: &Object, to_store: &mut Option<StoreOp>) -> Result<Object, CallError> {
+        let asked = params
+            .text("protocolVersion")
+            .ok_or_else(|| CallError::invalid_params("protocolVersion is missing"))?;
+        let version =
+            Version::parse(&asked).filter(|version| !version.is_modern()).unwrap_or(Version::NEWEST_LEGACY);
+        self.response.version = HeaderValue::from_static(version.as_str());
+        *to_store = match self.session() {
+            Some((session, _)) => Some(StoreOp::Update { session, version: Some(version), log_level: None }),
+            None => self.server.0.has_sessions.then(|| self.mint(Generation::Legacy, Some(version))),
+        };
+        Ok(self.server.0.constant.welcome(version))
+    }
+
+    fn set_log_level(&self, params: &Object, to_store: &mut Option<StoreOp>) -> Result<Object, CallError> {
+        let level = params.get("level").and_then(|level| level.decode().ok());
+        let log_level = Some(level.ok_or_else(|| CallError::invalid_params("level is no log level"))?);
+        *to_store = self.session().map(|(session, _)| StoreOp::Update { session, version: None, log_level });
+        Ok(Object::default())
+    }
+
+    pub(in crate::server) fn answer_stored(&mut self, reply: &StoreReply, mut message: Message) -> Checked {
+        match Self::require(reply) {
+            // Other members of a batch may have run, so it can no longer be refused as a whole.
+            Err(refusal) if !self.can_still_refuse() => message.said = Said::Error(refusal.error.into()),
+            refused => refused?,
+        }
+        if let Some(new) = self.membership.as_ref().filter(|membership| membership.addresses.is_empty()) {
+            self.response.headers.insert(SESSION_ID, new.id.to_header());
+        }
+        self.said(message)
+    }
+
+    fn notified(&mut self, notification: Notification) {
+        match &*notification.method {
+            method::INITIALIZED => {}
+            method::CANCELLED => {
+                let id = notification.params.get("requestId").and_then(Id::new);
+                if let Some(((session, _), id)) = self.session().zip(id) {
+                    let to = Address::of_request(&id);
+                    self.ask(StoreOp::Send { session, to, push: Push::Cancel(id) }, Then::Nothing);
+                }
+            }
+            _ => self.outputs.push_back(Output::Notification(Box::new(notification))),
+        }
+    }
+}

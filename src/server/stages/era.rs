@@ -1,0 +1,122 @@
+//! Stage 8: which era a request belongs to, and whether it keeps that era's rules.
+
+use http::{HeaderMap, HeaderName, HeaderValue};
+use serde_json::json;
+
+use super::body::{Member, Posted};
+use super::route::{Route, not_allowed};
+use crate::jsonrpc::{Message, Object, Request, code};
+use crate::protocol::header::{METHOD, NAME, PROTOCOL_VERSION, decode_value, encode_value};
+use crate::protocol::{Level, Version, meta, method};
+use crate::server::refusal::{Checked, Refusal};
+
+/// The version that the request's header names, if it is one of ours.
+pub(in crate::server) fn named_version(headers: &HeaderMap) -> Option<Version> {
+    Version::parse(headers.get(PROTOCOL_VERSION)?.to_str().ok()?)
+}
+
+/// What an answer says that it speaks, until a later stage knows better.
+pub(in crate::server) fn default_version(headers: &HeaderMap) -> HeaderValue {
+    HeaderValue::from_static(named_version(headers).unwrap_or(Version::NEWEST_LEGACY).as_str())
+}
+
+/// GET and DELETE exist only in the legacy era.
+pub(in crate::server) fn check_bodiless(headers: &HeaderMap, route: Route) -> Checked {
+    match route {
+        // A client that falls back to HTTP+SSE may still name the version that it tried first.
+        Route::SseStream => Ok(()),
+        _ if named_version(headers).is_some_and(Version::is_modern) => Err(not_allowed("POST, OPTIONS")),
+        _ => check_legacy(headers),
+    }
+}
+
+pub(in crate::server) fn check(
+    posted: &mut Posted,
+    headers: &HeaderMap,
+    route: Route,
+    answered_as: &mut HeaderValue,
+) -> Checked {
+    let is_initialize = posted.initialize().is_some();
+    let names_version = posted.members.iter().any(|member| member.meta.count(meta::PROTOCOL_VERSION) > 0);
+    posted.is_modern =
+        names_version || !is_initialize && named_version(headers).is_some_and(Version::is_modern);
+    let checked = match &posted.members[..] {
+        _ if posted.is_batch && (posted.is_modern || is_initialize) => Err(no_batch()),
+        _ if !posted.is_modern && is_initialize => Ok(None),
+        _ if !posted.is_modern => check_legacy(headers).map(|()| None),
+        _ if route == Route::SsePost => {
+            Err(unsupported(Version::NEWEST.as_str(), |version| !version.is_modern()))
+        }
+        [Member { message: Ok(Message::Request(request)), meta }] => {
+            check_modern(request, meta, headers, answered_as)
+        }
+        // This revision lays down nothing for the headers of a notification.
+        _ => Ok(None),
+    };
+    posted.log_level = checked.map_err(|refusal| refusal.about(posted.id()))?;
+    Ok(())
+}
+
+pub(super) fn no_batch() -> Box<Refusal> {
+    Refusal::invalid("Batches exist only in protocol version 2025-03-26, and may not hold initialize")
+}
+
+fn check_legacy(headers: &HeaderMap) -> Checked {
+    match headers.get(PROTOCOL_VERSION) {
+        Some(named) if named_version(headers).is_none() => {
+            Err(unsupported(named.to_str().unwrap_or("?"), |_| true))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Returns the level of log messages that the request wants.
+fn check_modern(
+    request: &Request,
+    given: &Object,
+    headers: &HeaderMap,
+    answered_as: &mut HeaderValue,
+) -> Checked<Option<Level>> {
+    let invalid =
+        |key, kind| Refusal::bad_request(code::INVALID_PARAMS, format!("_meta needs {key:?}, as {kind}"));
+    let named =
+        given.text(meta::PROTOCOL_VERSION).ok_or_else(|| invalid(meta::PROTOCOL_VERSION, "a string"))?;
+    // A proxy would refuse an answer with an overlong header.
+    if *answered_as != *named && named.len() <= 64 {
+        *answered_as = encode_value(&named);
+    }
+    let capabilities = given.get(meta::CLIENT_CAPABILITIES).filter(|json| json.as_bytes().starts_with(b"{"));
+    capabilities.ok_or_else(|| invalid(meta::CLIENT_CAPABILITIES, "an object"))?;
+    let level = given.get(meta::LOG_LEVEL).map(|level| level.decode()).transpose();
+    let level = level.map_err(|_| invalid(meta::LOG_LEVEL, "a log level if it is there"))?.flatten();
+
+    mirrors(headers, &PROTOCOL_VERSION, |value| value == &*named)?;
+    mirrors(headers, &METHOD, |value| value == &request.method)?;
+    // Without the parameter there is nothing to mirror, and the handler will say what is missing.
+    let name = method::name_parameter(&request.method).map(|key| request.params.text(key));
+    if let Some(name) = name.filter(|name| name.is_some() || headers.contains_key(NAME)) {
+        mirrors(headers, &NAME, |value| name.is_some() && decode_value(value) == name)?;
+    }
+
+    match Version::parse(&named) {
+        Some(version) if version.is_modern() => Ok(level),
+        refused => Err(unsupported(&named, |version| Some(version) != refused)),
+    }
+}
+
+fn mirrors(headers: &HeaderMap, name: &HeaderName, agrees: impl FnOnce(&HeaderValue) -> bool) -> Checked {
+    let problem = match headers.get(name).map(agrees) {
+        Some(true) => return Ok(()),
+        Some(false) => "does not match the body",
+        None => "is missing",
+    };
+    Err(Refusal::bad_request(code::HEADER_MISMATCH, format!("Header mismatch: {name} {problem}")))
+}
+
+fn unsupported(requested: &str, is_offered: impl Fn(Version) -> bool) -> Box<Refusal> {
+    let supported: Vec<_> =
+        Version::ALL.into_iter().filter(|&version| is_offered(version)).map(Version::as_str).collect();
+    let mut refusal = Refusal::bad_request(code::UNSUPPORTED_VERSION, "Unsupported protocol version");
+    refusal.error.data = Some(json!({ "supported": supported, "requested": requested }).into());
+    refusal
+}

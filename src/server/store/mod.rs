@@ -1,0 +1,282 @@
+//! Whatever requests share: sessions, replay logs, rate counters, and the messages between exchanges.
+//!
+//! An exchange asks with a [`StoreOp`], one at a time, and gets a [`StoreReply`], at once or later. Some
+//! operations subscribe it, and the store then puts a [`Push`] into its [`Inbox`] when something happens.
+
+mod inbox;
+mod memory;
+
+use std::fmt;
+use std::hash::BuildHasher;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::HeaderValue;
+use smallvec::SmallVec;
+
+pub use self::inbox::Inbox;
+pub use self::memory::MemoryStore;
+use super::Rate;
+use crate::host::BoxFuture;
+use crate::jsonrpc::Id;
+use crate::protocol::{Change, Generation, Level, Version};
+use crate::time::Now;
+
+/// Where a server keeps what its requests share.
+pub trait Store: Send + Sync + 'static {
+    /// Does `op` for the exchange that owns `inbox`.
+    fn execute(&self, op: StoreOp, inbox: &Inbox, now: Now) -> Answer;
+}
+
+/// A store's reply, now or later.
+pub enum Answer {
+    /// On the spot.
+    Now(StoreReply),
+    /// When this future ends. It must end, with [`StoreReply::Unavailable`] if need be.
+    Later(BoxFuture<StoreReply>),
+}
+
+impl fmt::Debug for Answer {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Self::Now(reply) = self { reply.fmt(out) } else { out.write_str("Later") }
+    }
+}
+
+/// The secret name of a session.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SessionId(pub u128);
+
+impl SessionId {
+    pub(super) fn parse(text: &[u8]) -> Option<Self> {
+        let is_ours = text.len() == 32 && text.iter().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'));
+        u128::from_str_radix(str::from_utf8(text).ok().filter(|_| is_ours)?, 16).ok().map(Self)
+    }
+
+    /// The id as clients see it.
+    pub fn to_hex(self) -> String {
+        format!("{:032x}", self.0)
+    }
+
+    pub(super) fn to_header(self) -> HeaderValue {
+        let mut value = HeaderValue::try_from(self.to_hex()).expect("hex is a valid header value");
+        value.set_sensitive(true);
+        value
+    }
+}
+
+impl fmt::Debug for SessionId {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str("SessionId")
+    }
+}
+
+/// What is kept of a legacy session.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Session {
+    /// The name of the principal that it belongs to.
+    pub principal: Option<Arc<str>>,
+    /// The transport that it belongs to.
+    pub generation: Generation,
+    /// `None` until an HTTP+SSE client has sent `initialize`.
+    pub version: Option<Version>,
+    /// The lowest level of log message that the client has asked for.
+    pub log_level: Option<Level>,
+    /// The number of its GET stream.
+    pub stream: u64,
+}
+
+/// A place within a session that pushes are sent to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Address {
+    /// Whoever runs a request with an id of this hash.
+    Request(u64),
+    /// Whoever writes the stream with this number.
+    Writer(u64),
+    /// Whoever reads it. A new subscriber gets it to itself: the one before is pushed [`Push::Displaced`], and
+    /// the writer [`Push::Resumed`].
+    Reader(u64),
+}
+
+impl Address {
+    pub(super) fn of_request(id: &Id) -> Self {
+        Self::Request(rustc_hash::FxBuildHasher.hash_one(id.value()))
+    }
+}
+
+/// One message on the stream of a call.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Event {
+    /// The stream's number.
+    pub stream: u64,
+    /// Its place in the stream, counted from 0.
+    pub seq: u64,
+    /// The JSON-RPC message, or nothing if the event only marks a place.
+    pub message: Bytes,
+    /// The stream ends with it.
+    pub is_last: bool,
+    /// Its writer waits for a [`Push::Receipt`].
+    pub wants_receipt: bool,
+}
+
+/// What an exchange asks of the store. The reply is [`StoreReply::Done`] unless it says otherwise here. For a
+/// session that does not exist it is [`StoreReply::NotFound`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum StoreOp {
+    /// Keeps a new session, or replies [`StoreReply::Full`].
+    Create {
+        /// Its id.
+        session: SessionId,
+        /// What to keep.
+        record: Session,
+        /// The principal or address whose share of the sessions it counts against.
+        holder: String,
+    },
+    /// Replies with [`StoreReply::Session`], starts its idle time anew, and subscribes. A session with any
+    /// subscriber is not idle.
+    Join {
+        /// The session.
+        session: SessionId,
+        /// It is not found unless it belongs to this principal.
+        principal: Option<Arc<str>>,
+        /// Nor unless it belongs to this transport.
+        generation: Generation,
+        /// What to subscribe to.
+        addresses: SmallVec<[Address; 2]>,
+    },
+    /// Changes a session.
+    Update {
+        /// The session.
+        session: SessionId,
+        /// Its new version, if any.
+        version: Option<Version>,
+        /// Its new log level, if any.
+        log_level: Option<Level>,
+    },
+    /// Forgets a session and its log, and pushes [`Push::SessionEnded`] to its subscribers.
+    End {
+        /// The session.
+        session: SessionId,
+    },
+    /// Subscribes to one more address.
+    Subscribe {
+        /// The session.
+        session: SessionId,
+        /// The address.
+        address: Address,
+    },
+    /// Ends subscriptions.
+    Leave {
+        /// The session.
+        session: SessionId,
+        /// The addresses.
+        addresses: SmallVec<[Address; 2]>,
+    },
+    /// Pushes to the subscribers of an address, if there are any.
+    Send {
+        /// The session.
+        session: SessionId,
+        /// The address.
+        to: Address,
+        /// What to push.
+        push: Push,
+    },
+    /// Adds an event to the session's replay log, and pushes it to its stream's reader.
+    Append {
+        /// The session.
+        session: SessionId,
+        /// The event.
+        event: Event,
+    },
+    /// Replies with [`StoreReply::Events`], and in the same step subscribes as the stream's reader. If any
+    /// event after the cursor is gone, it does neither and replies [`StoreReply::NoSuchEvent`].
+    Resume {
+        /// The session.
+        session: SessionId,
+        /// The stream's number.
+        stream: u64,
+        /// The last event that the client has.
+        after: u64,
+    },
+    /// Replies with [`StoreReply::Changes`], and in the same step subscribes to broadcasts. It can fail as
+    /// `Resume` does.
+    Listen {
+        /// The last broadcast that the client has, if it resumes.
+        after: Option<u64>,
+    },
+    /// Ends that subscription.
+    Unlisten,
+    /// Numbers and logs a change, and pushes it to every listener.
+    Broadcast(Change),
+    /// Counts against a rate, or counts nothing and replies [`StoreReply::RetryAfter`].
+    Count {
+        /// Whose rate it is.
+        key: String,
+        /// The rate.
+        rate: Rate,
+        /// How much to count.
+        amount: u32,
+    },
+}
+
+/// The store's reply to a [`StoreOp`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum StoreReply {
+    /// It is done.
+    Done,
+    /// The session that was joined.
+    Session(Session),
+    /// What a stream has had since the cursor.
+    Events {
+        /// The events, in order.
+        events: Vec<Event>,
+        /// No more will come.
+        is_complete: bool,
+    },
+    /// Where a listener starts.
+    Changes {
+        /// The number of the last broadcast before those in `missed`.
+        after: u64,
+        /// The broadcasts since the cursor, in order.
+        missed: Vec<Change>,
+    },
+    /// The rate is used up for this long.
+    RetryAfter(Duration),
+    /// There is no such session.
+    NotFound,
+    /// The cursor is unknown, or an event after it is gone.
+    NoSuchEvent,
+    /// There is no room for another session.
+    Full,
+    /// The store cannot be reached.
+    Unavailable,
+}
+
+/// What the store tells a subscriber.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Push {
+    /// To a request: the client has cancelled this id.
+    Cancel(Id),
+    /// To a reader: the next event.
+    Event(Event),
+    /// To a reader: another has taken over.
+    Displaced,
+    /// To a writer: a reader has taken over.
+    Resumed,
+    /// To a writer: the reader has taken the event that asked for this.
+    Receipt,
+    /// To a writer: the reader has gone.
+    ReaderLeft,
+    /// To every subscriber of a session.
+    SessionEnded,
+    /// To every listener.
+    Change {
+        /// The number of the broadcast.
+        seq: u64,
+        /// What has changed.
+        change: Change,
+    },
+    /// Something may have been missed.
+    Lagged,
+}

@@ -1,0 +1,148 @@
+//! A server on loopback, with Streamable HTTP at `/mcp` and HTTP+SSE at `/sse`.
+//!
+//! | Tool | Does | Returns |
+//! |---|---|---|
+//! | `echo {message}` | Nothing | `message` |
+//! | `wait {ms, message}` | Sleeps, and stops early if it is cancelled | `message` |
+//! | `finished {message}` | Looks up whether a `wait` with that message slept to its end | `true` or `false` |
+//! | `count {to, ms}` | For each of 1 to `to`: reports that progress, then sleeps | `to` |
+//! | `announce {}` | Tells every listener that the tool list has changed | `ok` |
+
+use std::collections::HashSet;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::Mutex;
+use std::time::Duration;
+
+use hyper::server::conn::http1;
+use hyper_util::rt::TokioIo;
+use hyper_util::service::TowerToHyperService;
+use mcp_sansio_tokio::{Change, Context, Principal, Progress, Router, ServerConfig};
+use mcp_sansio_tower::McpService;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::Failure;
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    #[arg(long)]
+    adapter: Adapter,
+    #[arg(long)]
+    port: u16,
+    /// Requires a bearer token, and makes SECRET that of the principal NAME
+    #[arg(long, value_name = "NAME=SECRET")]
+    token: Vec<String>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Adapter {
+    Tokio,
+    Blocking,
+    Tower,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Text {
+    message: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Wait {
+    ms: u64,
+    message: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Count {
+    to: u32,
+    ms: u64,
+}
+
+/// The messages of the waits that have slept to their end.
+type Finished = Mutex<HashSet<String>>;
+
+pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
+    let address = SocketAddr::from((Ipv4Addr::LOCALHOST, arguments.port));
+    let mut config = ServerConfig::new();
+    for token in &arguments.token {
+        let (name, secret) = token.split_once('=').ok_or("a token is NAME=SECRET")?;
+        config = config.bearer_token(secret, Principal::new(name));
+    }
+    match arguments.adapter {
+        Adapter::Tokio => crate::runtime()?.block_on(async {
+            let _server = mcp_sansio_tokio::start(address, async_tools(), &config)?;
+            std::future::pending().await
+        }),
+        Adapter::Tower => crate::runtime()?
+            .block_on(async { on_hyper(address, McpService::new(async_tools(), &config)?).await }),
+        Adapter::Blocking => {
+            let _server = mcp_sansio_blocking::start(address, blocking_tools(), &config)?;
+            loop {
+                std::thread::park();
+            }
+        }
+    }
+}
+
+async fn on_hyper(address: SocketAddr, service: McpService) -> Result<(), Failure> {
+    let socket = tokio::net::TcpSocket::new_v4()?;
+    socket.set_reuseaddr(true)?;
+    socket.bind(address)?;
+    let listener = socket.listen(4096)?;
+    loop {
+        let (stream, _) = listener.accept().await?;
+        stream.set_nodelay(true)?;
+        let service = TowerToHyperService::new(service.clone());
+        tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
+    }
+}
+
+fn async_tools() -> Router<Finished> {
+    Router::with_state("testbed", "1", Finished::default())
+        .tool("echo", "Returns its message", async |Text { message }, _cx| Ok(message))
+        .tool("wait", "Sleeps", async |Wait { ms, message }, cx| {
+            cx.sleep(Duration::from_millis(ms)).await?;
+            Ok(record(&cx, message))
+        })
+        .tool("finished", "Looks up a wait", async |Text { message }, cx| Ok(has_finished(&cx, &message)))
+        .tool("count", "Reports progress", async |Count { to, ms }, cx| {
+            for step in 1..=to {
+                cx.progress(Progress::new(step)).await;
+                cx.sleep(Duration::from_millis(ms)).await?;
+            }
+            Ok(to)
+        })
+        .tool("announce", "Announces a change", async |(), cx| Ok(announce(&cx)))
+}
+
+fn blocking_tools() -> Router<Finished> {
+    Router::with_state("testbed", "1", Finished::default())
+        .tool_blocking("echo", "Returns its message", |Text { message }, _cx| Ok(message))
+        .tool_blocking("wait", "Sleeps", |Wait { ms, message }, cx| {
+            cx.sleep(Duration::from_millis(ms))?;
+            Ok(record(&cx, message))
+        })
+        .tool_blocking("finished", "Looks up a wait", |Text { message }, cx| Ok(has_finished(&cx, &message)))
+        .tool_blocking("count", "Reports progress", |Count { to, ms }, cx| {
+            for step in 1..=to {
+                cx.progress(Progress::new(step));
+                cx.sleep(Duration::from_millis(ms))?;
+            }
+            Ok(to)
+        })
+        .tool_blocking("announce", "Announces a change", |(), cx| Ok(announce(&cx)))
+}
+
+fn record(cx: &Context<Finished>, message: String) -> String {
+    cx.state().lock().expect("nothing panics under it").insert(message.clone());
+    message
+}
+
+fn has_finished(cx: &Context<Finished>, message: &str) -> bool {
+    cx.state().lock().expect("nothing panics under it").contains(message)
+}
+
+fn announce(cx: &Context<Finished>) -> &'static str {
+    cx.router().notify(Change::Tools);
+    "ok"
+}
