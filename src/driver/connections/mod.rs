@@ -6,7 +6,9 @@ mod proxy;
 mod transfer;
 
 use std::fmt;
-use std::sync::{Arc, Mutex, Weak};
+use std::future::poll_fn;
+use std::sync::{Arc, Mutex};
+use std::task::{Context, Poll, Waker, ready};
 use std::time::Duration;
 
 use http::Uri;
@@ -17,6 +19,7 @@ use super::host::nap;
 use super::{BoxFuture, Host, Tls, Transfer, Transport, lock};
 use crate::buffer::Body;
 use crate::http1::{MAX_HEAD, Pool};
+use crate::time::Instant;
 
 /// The bounds on a client's connections.
 #[derive(Clone, Copy, Debug)]
@@ -55,7 +58,16 @@ pub struct Connections {
 
 struct Idle {
     pool: Pool<Box<Connection>>,
-    has_reaper: bool,
+    /// When the reaper wakes next, if there is one.
+    alarm: Option<Instant>,
+    reaper: Option<Waker>,
+    is_closed: bool,
+}
+
+impl Idle {
+    fn new(capacity: usize) -> Self {
+        Self { pool: Pool::new(capacity), alarm: None, reaper: None, is_closed: false }
+    }
 }
 
 impl Connections {
@@ -66,8 +78,7 @@ impl Connections {
         proxies: Proxies,
         limits: ConnectionLimits,
     ) -> Self {
-        let idle = Mutex::new(Idle { pool: Pool::new(limits.max_idle), has_reaper: false });
-        Self { host, tls, proxies, limits, idle }
+        Self { host, tls, proxies, limits, idle: Mutex::new(Idle::new(limits.max_idle)) }
     }
 
     fn take_idle(&self, uri: &Uri) -> Option<Box<Connection>> {
@@ -83,24 +94,38 @@ impl Connections {
     fn keep_idle(self: &Arc<Self>, connection: Box<Connection>, life: Duration) {
         let expiry = self.host.now().monotonic + life;
         let mut idle = lock(&self.idle);
+        if idle.is_closed {
+            return;
+        }
         idle.pool.put(connection, expiry);
-        if !std::mem::replace(&mut idle.has_reaper, true) {
-            drop(idle);
-            self.host.spawn(Box::pin(reap(Arc::downgrade(self), nap(&*self.host, life))));
+        if idle.alarm.is_some_and(|alarm| alarm <= expiry) {
+            return;
+        }
+        let (has_reaper, waker) = (idle.alarm.replace(expiry).is_some(), idle.reaper.take());
+        drop(idle);
+        waker.into_iter().for_each(Waker::wake);
+        if !has_reaper {
+            let (connections, mut sleep) = (Arc::clone(self), None);
+            self.host.spawn(Box::pin(poll_fn(move |cx| connections.poll_reap(&mut sleep, cx))));
         }
     }
-}
 
-/// Closes idle connections as they expire, for as long as there are any.
-async fn reap(connections: Weak<Connections>, mut pause: BoxFuture<()>) {
-    loop {
-        pause.await;
-        let Some(connections) = connections.upgrade() else { return };
-        let (now, mut idle) = (connections.host.now().monotonic, lock(&connections.idle));
-        let next = idle.pool.expire(now);
-        idle.has_reaper = next.is_some();
-        let Some(next) = next else { return };
-        pause = nap(&*connections.host, next - now);
+    /// Closes idle connections as they expire, for as long as there are any.
+    fn poll_reap(&self, sleep: &mut Option<(Instant, BoxFuture<()>)>, cx: &mut Context<'_>) -> Poll<()> {
+        loop {
+            let (now, mut idle) = (self.host.now().monotonic, lock(&self.idle));
+            // Not before its time: a pool that is busy is often empty, and would start a reaper for each call.
+            if idle.alarm.is_some_and(|at| at <= now) {
+                idle.alarm = idle.pool.expire(now);
+            }
+            let Some(at) = idle.alarm else { return Poll::Ready(()) };
+            idle.reaper = Some(cx.waker().clone());
+            drop(idle);
+            sleep.take_if(|(until, _)| *until != at);
+            let (_, pause) = sleep.get_or_insert_with(|| (at, nap(&*self.host, at - now)));
+            ready!(pause.as_mut().poll(cx));
+            *sleep = None;
+        }
     }
 }
 
@@ -110,7 +135,9 @@ impl Transport for Connections {
     }
 
     fn close(&self) {
-        lock(&self.idle).pool = Pool::new(0);
+        let closed = Idle { is_closed: true, ..Idle::new(0) };
+        let idle = std::mem::replace(&mut *lock(&self.idle), closed);
+        idle.reaper.into_iter().for_each(Waker::wake);
     }
 }
 
