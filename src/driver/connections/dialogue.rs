@@ -15,6 +15,9 @@ use crate::http1::{Decoder, Part, RequestTarget, encode_request_head};
 /// A body up to this size is copied behind its head, since one plain write is cheaper than a vectored one.
 const SMALL_BODY: usize = 4 << 10;
 
+/// Interim heads can come without end, and the task must get to hear of a timeout or a cancel meanwhile.
+const MAX_FRUITLESS_READS: usize = 4;
+
 pub(super) struct Dialogue {
     unwritten: Chain<Cursor<Vec<u8>>, Body>,
     pub has_begun: bool,
@@ -56,7 +59,7 @@ impl Dialogue {
         socket: &mut dyn Socket,
         cx: &mut Context<'_>,
     ) -> Poll<io::Result<Part<response::Parts>>> {
-        loop {
+        for _ in 0..MAX_FRUITLESS_READS {
             if let Some(part) = self.decoder.decode(&mut self.input).map_err(io::Error::other)? {
                 return Poll::Ready(Ok(part));
             }
@@ -68,6 +71,8 @@ impl Dialogue {
                 );
             }
         }
+        cx.waker().wake_by_ref();
+        Poll::Pending
     }
 
     /// Whether the connection can carry another request, now that the response has ended.
