@@ -23,9 +23,10 @@ fn arguments(schema: &Json) -> String {
     let properties = schema.object("properties").unwrap_or_default();
     let describe = |name: &str, property: Json| {
         let mark = if required.iter().any(|it| it == name) { "" } else { "?" };
-        match Object::try_from(property).unwrap_or_default().text("type") {
-            Some(kind) => format!("{name}{mark}: {kind}"),
-            None => format!("{name}{mark}"),
+        let kind = Object::try_from(property).unwrap_or_default().get("type").unwrap_or_default();
+        match kind.decode::<String>().or_else(|_| kind.decode::<Vec<String>>().map(|kinds| kinds.join("|"))) {
+            Ok(kind) => format!("{name}{mark}: {kind}"),
+            Err(_) => format!("{name}{mark}"),
         }
     };
     properties.iter().map(|(name, property)| describe(&name, property)).collect::<Vec<_>>().join(", ")
@@ -61,14 +62,15 @@ pub(crate) fn progress(progress: &Progress) -> String {
         .to_owned()
 }
 
-/// One line of the same JSON. It may hold the C1 controls unescaped, and some terminals obey those.
+/// One line of the same JSON. It may hold C1 and bidirectional controls unescaped, which terminals obey.
 pub(crate) fn json(json: &Json) -> String {
     let mut out = String::new();
     for c in json.as_str().chars() {
         match c {
             '\n' | '\r' | '\t' => out.push(' '),
-            _ if c.is_control() => out += &format!("\\u{:04x}", u32::from(c)),
-            _ => out.push(c),
+            ' '..='~' => out.push(c),
+            _ if Printable(c.encode_utf8(&mut [0; 4])).to_string().starts_with(c) => out.push(c),
+            _ => out += &format!("\\u{:04x}", u32::from(c)),
         }
     }
     out + "\n"
