@@ -4,6 +4,7 @@
 //! `Connections`, or over a `Transport` of its own. For a server it gets a `Service`, which serves a
 //! [`Listener`](crate::host::Listener), or single requests from an HTTP server of its own.
 
+mod alarm;
 #[cfg(feature = "client")]
 mod client;
 #[cfg(feature = "client")]
@@ -22,9 +23,4 @@ pub use self::{
     client::{Cancel, Client, Missed, Notifications, Options},
     connections::{ConnectionLimits, Connections, Proxies},
     transport::{Part, Transfer, Transport},
-};
-#[cfg(feature = "client")]
-use crate::{
-    host::{self, BoxFuture, Host, Socket, Tls},
-    sync::lock,
 };

@@ -8,9 +8,7 @@ use super::carrier::Carrier;
 use super::shared::Shared;
 use crate::buffer::Body;
 use crate::client::{ExchangeId, TransportError};
-use crate::driver::BoxFuture;
-use crate::driver::host::nap;
-use crate::time::Instant;
+use crate::driver::alarm::Alarm;
 
 pub(super) fn send(shared: &Arc<Shared>, exchange: ExchangeId, request: http::Request<Body>) {
     carry(shared, Carrier { exchange, transfer: Arc::clone(&shared.transport).send(request) });
@@ -22,7 +20,7 @@ pub(super) fn carry(shared: &Arc<Shared>, carrier: Carrier) {
 }
 
 pub(super) fn keep_time(shared: &Arc<Shared>) {
-    let mut task = Timekeeper { shared: Arc::clone(shared), sleep: None };
+    let mut task = Timekeeper { shared: Arc::clone(shared), alarm: Alarm::default() };
     shared.host.spawn(Box::pin(poll_fn(move |cx| task.poll(cx))));
 }
 
@@ -71,32 +69,28 @@ impl Drop for CarrierTask {
 
 struct Timekeeper {
     shared: Arc<Shared>,
-    sleep: Option<(Instant, BoxFuture<()>)>,
+    alarm: Alarm,
 }
 
 impl Timekeeper {
     fn poll(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         loop {
-            let (now, alarm, is_closed) = self.shared.update_then(
+            let (alarm, is_closed) = self.shared.update_then(
                 |state, now| {
                     state.timekeeper = None;
                     state.alarm.take_if(|alarm| *alarm <= now.monotonic);
                     state.machine.handle_timeout(now);
-                    now.monotonic
                 },
-                |state, now| {
+                |state, ()| {
                     state.timekeeper = Some(cx.waker().clone());
-                    (now, state.alarm, state.is_closed)
+                    (state.alarm, state.is_closed)
                 },
             );
             if is_closed {
                 return Poll::Ready(());
             }
             let Some(alarm) = alarm else { return Poll::Pending };
-            self.sleep.take_if(|(until, _)| *until != alarm);
-            let (_, sleep) = self.sleep.get_or_insert_with(|| (alarm, nap(&*self.shared.host, alarm - now)));
-            std::task::ready!(sleep.as_mut().poll(cx));
-            self.sleep = None;
+            std::task::ready!(self.alarm.poll_until(alarm, &*self.shared.host, cx));
         }
     }
 }

@@ -24,7 +24,9 @@ pub(super) async fn run(
     let watch = options.cancel.as_ref().map(|cancel| cancel.watch().ok_or_else(cancelled)).transpose()?;
     let mut caller = Caller { shared, options, watch, call: None, carrier: None };
     let mut start = Some(start);
-    poll_fn(|cx| caller.poll(cx, &mut start)).await
+    poll_fn(|cx| caller.poll(cx, &mut start))
+        .await
+        .inspect_err(|error| tracing::debug!(%error, "the call failed"))
 }
 
 struct Caller<'a> {

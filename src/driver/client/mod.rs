@@ -16,12 +16,14 @@ use std::task::Poll;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use tracing::Instrument;
 
 pub use self::notifications::{Missed, Notifications};
 pub use self::options::{Cancel, Options};
 use self::shared::Shared;
-use super::{Host, Transport};
+use super::Transport;
 use crate::client::{Client as Machine, Error, ErrorKind, Outcome, Page, Pager};
+use crate::host::Host;
 use crate::jsonrpc::{Json, Object};
 use crate::model::{CallToolResult, ListToolsResult, Server, Tool};
 use crate::protocol::method;
@@ -130,9 +132,9 @@ impl Client {
     }
 
     fn call(&self, method: Cow<'static, str>, params: Object) -> impl Future<Output = Result<Object, Error>> {
-        caller::run(&self.owner.0, &self.options, move |machine, options, now| {
-            machine.request(method, params, options, now)
-        })
+        let span = tracing::info_span!("call", method = &*method, name = params.text("name").as_deref());
+        let start = move |machine: &mut Machine, options, now| machine.request(method, params, options, now);
+        caller::run(&self.owner.0, &self.options, start).instrument(span)
     }
 }
 

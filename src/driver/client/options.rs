@@ -9,8 +9,8 @@ use std::time::Duration;
 use http::{HeaderMap, HeaderName, HeaderValue};
 
 use crate::client::CallOptions;
-use crate::driver::lock;
 use crate::model::Progress;
+use crate::sync::lock;
 
 /// Settings for the calls of one handle. Give them to a client's `with`.
 #[derive(Clone, Default)]

@@ -11,9 +11,11 @@ use super::backlog::Backlog;
 use super::notifications::Inbox;
 use crate::buffer::Body;
 use crate::client::{CallId, Client as Machine, Error, Event, ExchangeId, Limits, Output};
-use crate::driver::{Host, Transport, lock};
+use crate::driver::Transport;
+use crate::host::Host;
 use crate::jsonrpc::Object;
 use crate::model::{Progress, Server};
+use crate::sync::lock;
 use crate::time::{Instant, Now};
 
 pub(super) struct Shared {

@@ -16,8 +16,7 @@ use super::Connections;
 use super::dialogue::Dialogue;
 use crate::buffer::Body;
 use crate::client::Target;
-use crate::driver::host::nap;
-use crate::driver::{Host, Socket};
+use crate::host::{Host, Socket, nap};
 use crate::http1::{Part, RequestTarget};
 
 /// How long one address gets before the next is tried beside it (RFC 8305).
@@ -139,7 +138,7 @@ async fn tunnel(socket: &mut dyn Socket, proxy: &Target, uri: &Uri, max_head: us
     head.uri = host_and_port(uri).parse().map_err(io::Error::other)?;
     head.headers.extend(proxy.credentials().map(|credentials| (PROXY_AUTHORIZATION, credentials)));
     let mut dialogue = Dialogue::new(&head, RequestTarget::Authority, Body::default(), max_head);
-    poll_fn(|cx| dialogue.poll_write(socket, cx)).await?;
+    poll_fn(|cx| dialogue.request.poll_write(socket, cx)).await?;
     match poll_fn(|cx| dialogue.poll_read(socket, cx)).await? {
         Part::Head(head) if !head.status.is_success() => {
             Err(io::Error::other(format!("HTTP {}", head.status)))

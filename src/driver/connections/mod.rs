@@ -15,10 +15,12 @@ use http::Uri;
 
 use self::dial::Connection;
 pub use self::proxy::Proxies;
-use super::host::nap;
-use super::{BoxFuture, Host, Tls, Transfer, Transport, lock};
+use super::alarm::Alarm;
+use super::{Transfer, Transport};
 use crate::buffer::Body;
+use crate::host::{Host, Tls};
 use crate::http1::{MAX_HEAD, Pool};
+use crate::sync::lock;
 use crate::time::Instant;
 
 /// The bounds on a client's connections.
@@ -105,13 +107,13 @@ impl Connections {
         drop(idle);
         waker.into_iter().for_each(Waker::wake);
         if !has_reaper {
-            let (connections, mut sleep) = (Arc::clone(self), None);
-            self.host.spawn(Box::pin(poll_fn(move |cx| connections.poll_reap(&mut sleep, cx))));
+            let (connections, mut alarm) = (Arc::clone(self), Alarm::default());
+            self.host.spawn(Box::pin(poll_fn(move |cx| connections.poll_reap(&mut alarm, cx))));
         }
     }
 
     /// Closes idle connections as they expire, for as long as there are any.
-    fn poll_reap(&self, sleep: &mut Option<(Instant, BoxFuture<()>)>, cx: &mut Context<'_>) -> Poll<()> {
+    fn poll_reap(&self, alarm: &mut Alarm, cx: &mut Context<'_>) -> Poll<()> {
         loop {
             let (now, mut idle) = (self.host.now().monotonic, lock(&self.idle));
             // Not before its time: a pool that is busy is often empty, and would start a reaper for each call.
@@ -121,10 +123,7 @@ impl Connections {
             let Some(at) = idle.alarm else { return Poll::Ready(()) };
             idle.reaper = Some(cx.waker().clone());
             drop(idle);
-            sleep.take_if(|(until, _)| *until != at);
-            let (_, pause) = sleep.get_or_insert_with(|| (at, nap(&*self.host, at - now)));
-            ready!(pause.as_mut().poll(cx));
-            *sleep = None;
+            ready!(alarm.poll_until(at, &*self.host, cx));
         }
     }
 }

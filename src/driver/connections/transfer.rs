@@ -13,7 +13,8 @@ use super::dial::{Connection, dial};
 use super::dialogue::Dialogue;
 use crate::buffer::Body;
 use crate::client::TransportError;
-use crate::driver::{BoxFuture, Part, Transfer};
+use crate::driver::{Part, Transfer};
+use crate::host::BoxFuture;
 use crate::http1::{self, idle_life};
 
 pub(super) struct Http1Transfer {
@@ -104,11 +105,11 @@ impl Transfer for Http1Transfer {
             };
             let socket = &mut *talk.connection.socket;
             if talk.written.is_none()
-                && let Poll::Ready(written) = talk.dialogue.poll_write(socket, cx)
+                && let Poll::Ready(written) = talk.dialogue.request.poll_write(socket, cx)
             {
                 match written {
                     // The server closed it a moment ago, and has seen nothing of this request.
-                    Err(_) if talk.is_reused && !talk.dialogue.has_begun => self.dial(),
+                    Err(_) if talk.is_reused && talk.dialogue.request.written == 0 => self.dial(),
                     // It may have said why before it closed, so read on.
                     Err(error) => talk.written = Some(Err(error)),
                     Ok(()) => {

@@ -10,9 +10,9 @@ use http::header::{CONNECTION, CONTENT_TYPE, RETRY_AFTER};
 use http::{StatusCode, request};
 
 use super::Service;
-use super::alarm::Alarm;
 use super::lifecycle::Watch;
 use super::turn::{Fate, Turn};
+use crate::driver::alarm::Alarm;
 use crate::driver::read::poll_bytes;
 use crate::driver::write::Unwritten;
 use crate::host::Socket;

@@ -1,7 +1,6 @@
 //! A server that any executor can run.
 
 mod accept;
-mod alarm;
 mod connection;
 mod lifecycle;
 mod served;

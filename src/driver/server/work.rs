@@ -8,8 +8,8 @@ use smallvec::SmallVec;
 use tracing::Span;
 
 use super::Service;
-use super::alarm::Alarm;
 use super::lifecycle::Watch;
+use crate::driver::alarm::Alarm;
 use crate::host::BoxFuture;
 use crate::router::{Job, caught, unblock};
 use crate::server::permit::Permit;
