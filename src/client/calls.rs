@@ -54,6 +54,8 @@ pub(super) struct Attempt {
     pub link: Arc<Link>,
     /// An HTTP+SSE server has taken it, and the answer is due on the session's stream.
     pub is_accepted: bool,
+    /// It is a listen that has been acknowledged, so the call's clock has stopped.
+    pub is_listening: bool,
     pub resumption: Option<Box<Resumption>>,
 }
 
@@ -123,6 +125,8 @@ impl Client {
         self.end_attempt(id);
         let Some(call) = self.calls.get(&id) else { return };
         match &self.session {
+            // Each session restores anew, so a server that loses them all would get handshakes without end.
+            Session::Idle if call.goal == Goal::Restore => self.give_up(id, ErrorKind::Cancelled),
             Session::Idle => self.negotiate(),
             Session::Negotiating(_) => {}
             Session::Ready(_) if call.goal == Goal::Connection => self.finish(id, Ok(Object::default())),
@@ -156,16 +160,18 @@ impl Client {
     pub(super) fn notified(&mut self, carrier: Option<CallId>, notification: Notification) {
         match (&*notification.method, carrier) {
             (method::PROGRESS, _) => return self.progressed(&notification.params).unwrap_or_default(),
-            // From here on, silence is what a listen expects.
-            (method::LISTEN_ACKNOWLEDGED, Some(id))
-                if self.calls.get(&id).is_some_and(|call| call.method == method::LISTEN) =>
-            {
-                self.timers.clear(Timer::Call(id));
-            }
+            (method::LISTEN_ACKNOWLEDGED, Some(id)) => self.acknowledged(id).unwrap_or_default(),
             _ => {}
         }
         let call = carrier.and_then(|id| self.calls.get(&id)?.owner(id));
         self.emit(Event::Notification { call, notification });
+    }
+
+    /// From here on, silence is what a listen expects.
+    fn acknowledged(&mut self, id: CallId) -> Option<()> {
+        self.calls.get_mut(&id).filter(|call| call.method == method::LISTEN)?.attempt()?.is_listening = true;
+        self.timers.clear(Timer::Call(id));
+        Some(())
     }
 
     fn progressed(&mut self, params: &Object) -> Option<()> {
@@ -232,6 +238,11 @@ impl Client {
             self.wire.release(Purpose::Call(id), self.now);
             if attempt.resumption.is_some() {
                 self.timers.clear(Timer::Resume(id));
+            }
+            // A repeat has yet to be acknowledged.
+            if attempt.is_listening {
+                call.started = self.now.monotonic;
+                self.timers.set(Timer::Call(id), call.started + call.timeout);
             }
         }
     }

@@ -10,7 +10,7 @@ use crate::jsonrpc::{Json, Object};
 use crate::protocol::{Generation, method};
 
 /// What a legacy server has agreed to remember.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Wishes {
     log_level: Option<String>,
     subscriptions: BTreeSet<String>,
@@ -23,7 +23,15 @@ impl Wishes {
         match method {
             method::SET_LOG_LEVEL => self.log_level = text("level"),
             method::SUBSCRIBE => self.subscriptions.extend(text("uri")),
-            method::UNSUBSCRIBE => drop(self.subscriptions.remove(&text("uri").unwrap_or_default())),
+            _ => self.retract(method, params),
+        }
+    }
+
+    /// Forgets what a request overrides.
+    fn retract(&mut self, method: &str, params: &Object) {
+        match method {
+            method::SET_LOG_LEVEL => self.log_level = None,
+            method::UNSUBSCRIBE => drop(self.subscriptions.remove(&*params.text("uri").unwrap_or_default())),
             _ => {}
         }
     }
@@ -31,7 +39,12 @@ impl Wishes {
 
 impl Client {
     pub(super) fn restore(&mut self, generation: Generation) {
-        let Wishes { log_level, subscriptions } = &self.wishes;
+        // Requests arrive in any order, so an old wish could undo a call that is about to be repeated.
+        let mut wishes = self.wishes.clone();
+        for call in self.calls.values().filter(|call| call.goal == Goal::Result) {
+            wishes.retract(&call.method, &call.params);
+        }
+        let Wishes { log_level, subscriptions } = &wishes;
         let one = |method, key, value: &str| (method, Object::builder().text(key, value).finish());
         let mut requests = Vec::new();
         if generation == Generation::Modern {

@@ -33,7 +33,8 @@ impl Client {
         outgoing.request_id = Some(id);
         outgoing.owner = call.owner(call_id);
         outgoing.call_headers = call.options.headers.clone();
-        call.state = State::Sent(Attempt { id, link, is_accepted: false, resumption: None });
+        call.state =
+            State::Sent(Attempt { id, link, is_accepted: false, is_listening: false, resumption: None });
         self.attempts.insert(id, call_id);
         self.wire.send(Purpose::Call(call_id), outgoing, self.now);
     }
