@@ -44,8 +44,11 @@ impl Client {
                 Arc::make_mut(&mut handshake.link).session_id = session_id;
                 return;
             }
+            // Any success without an answer, even an empty stream, leaves the answer due on the channel.
             (Purpose::Initialize, Heard::Answer(Err(failure)))
-                if on_channel && failure.nature == Nature::Accepted =>
+                if on_channel
+                    && failure.nature != Nature::Unusable
+                    && matches!(failure.kind, ErrorKind::NoAnswer { .. }) =>
             {
                 return;
             }

@@ -221,6 +221,7 @@ impl Client {
         while let Some(heard) = self.wire.next(exchange, self.now) {
             match heard {
                 (_, Heard::Request(request, link)) => self.answer(&request, &link),
+                (_, Heard::InvalidRequest(id, error, link)) => self.respond(&id, Err(&error), &link),
                 (Some(Purpose::Call(call)), Heard::Notification(note)) => self.notified(Some(call), note),
                 (_, Heard::Notification(note)) => self.notified(None, note),
                 (Some(Purpose::Call(call)), heard) => self.call_heard(call, heard),

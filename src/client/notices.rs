@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::wire::{Heard, Link, Outgoing, Purpose};
 use super::{Client, Timer};
-use crate::jsonrpc::{Object, Request, RpcError, code, encode_response};
+use crate::jsonrpc::{Id, Object, Request, RpcError, code, encode_response};
 use crate::protocol::method;
 
 /// A server decides how many requests it makes, so it must not decide how many connections that opens.
@@ -36,9 +36,13 @@ impl Client {
             method::PING => Ok(Object::default()),
             _ => Err(RpcError::new(code::METHOD_NOT_FOUND, "Method not found")),
         };
+        self.respond(&request.id, outcome.as_ref(), link);
+    }
+
+    pub(super) fn respond(&mut self, id: &Id, outcome: Result<&Object, &RpcError>, link: &Arc<Link>) {
         // A stream that was opened during the handshake lacks what has been learnt since.
         let link = self.session.link().filter(|current| current.epoch == link.epoch).unwrap_or(link);
-        self.send_notice(Outgoing::post(link, encode_response(&request.id, outcome.as_ref())));
+        self.send_notice(Outgoing::post(link, encode_response(id, outcome)));
     }
 
     pub(super) fn send_notice(&mut self, notice: Outgoing) {

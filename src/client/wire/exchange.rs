@@ -22,6 +22,8 @@ pub(in crate::client) enum Heard {
     },
     /// The server's own request, and the link that it came by.
     Request(Request, Arc<Link>),
+    /// A request of the server's that cannot be read beyond its id.
+    InvalidRequest(Id, RpcError, Arc<Link>),
     Notification(Notification),
     /// Where an HTTP+SSE server wants its messages.
     Endpoint(Result<Target, ErrorKind>),
@@ -45,6 +47,8 @@ pub(super) struct Exchange {
     is_stalling: bool,
     /// The last thing that was wrong with the body, in case no answer follows.
     problem: Option<String>,
+    /// Something in the body had the request's own id, which shows that the server took the request.
+    has_own_id: bool,
     /// When the head came, to read its `Retry-After` by.
     wall: Duration,
 }
@@ -60,6 +64,7 @@ impl Exchange {
             broke: None,
             is_stalling: false,
             problem: None,
+            has_own_id: false,
             wall: Duration::ZERO,
         }
     }
@@ -138,12 +143,16 @@ impl Exchange {
         }
         while let Some(read) = self.reader.as_mut().and_then(|reader| reader.next(self.has_ended)) {
             let heard = match read {
-                Read::Message(Ok(Message::Response(response))) => self.response(response),
-                Read::Message(Ok(Message::Notification(note))) => Some(Heard::Notification(note)),
-                Read::Message(Ok(Message::Request(request))) => {
+                Read::Message(Message::Response(response)) => self.response(response),
+                Read::Message(Message::Notification(note)) => Some(Heard::Notification(note)),
+                Read::Message(Message::Request(request)) => {
                     Some(Heard::Request(request, Arc::clone(&self.outgoing.link)))
                 }
-                Read::Message(Err(error)) => self.malformed(&error),
+                Read::Malformed(error) => self.malformed(&error),
+                Read::Scrap(error) => {
+                    self.problem = Some(error.to_string());
+                    None
+                }
                 Read::Endpoint(reference) => {
                     let target = self.outgoing.target().join(&reference);
                     Some(Heard::Endpoint(target.map_err(|elsewhere| ErrorKind::ForeignEndpoint(elsewhere.0))))
@@ -163,9 +172,11 @@ impl Exchange {
     fn response(&mut self, Response { id, outcome }: Response) -> Option<Heard> {
         let number = id.as_ref().and_then(Id::to_number);
         let is_own = number.is_some() && number == self.outgoing.request_id;
+        self.has_own_id |= is_own;
         let outcome = outcome.map_err(|error| self.mask(error));
         if !self.reader.as_ref()?.head.status.is_success() {
-            let refusal = self.reply()?.into_refusal(Some(outcome.err()?), is_own, self.had_session());
+            let error = outcome.err()?;
+            let refusal = self.reply()?.into_refusal(Some(error), self.has_own_id, self.had_session());
             return Some(Heard::Answer(Err(refusal)));
         }
         let answer = outcome.map_err(Failure::answered);
@@ -179,20 +190,25 @@ impl Exchange {
         }
     }
 
-    /// A stream may carry scraps that are no business of ours. But if one seems to be the answer, no other
-    /// will follow, and waiting for it would only hide the cause.
+    /// If this seems to be the answer, no other will follow on its stream, and waiting would only hide the
+    /// cause. If it seems to be a request, the server waits in the same way.
     fn malformed(&mut self, error: &ParseError) -> Option<Heard> {
         self.problem = Some(error.to_string());
-        let reader = self.reader.as_ref()?;
-        let is_answer =
-            !error.has_method() && memchr::memmem::find(&reader.last_text, br#""jsonrpc""#).is_some();
-        if !is_answer || !reader.is_stream() || !reader.head.status.is_success() {
-            return None;
+        let number = error.id().and_then(Id::to_number);
+        self.has_own_id |= !error.has_method() && number.is_some() && number == self.outgoing.request_id;
+        self.reader.as_ref().filter(|reader| reader.is_stream() && reader.head.status.is_success())?;
+        if error.has_method() {
+            let refusal = RpcError::new(error.code(), error.to_string());
+            return Some(Heard::InvalidRequest(
+                error.id()?.clone(),
+                refusal,
+                Arc::clone(&self.outgoing.link),
+            ));
         }
         let kind = ErrorKind::NoAnswer { problem: error.to_string(), reply: self.reply()? };
         let answer = Err(Failure::new(kind, Nature::Unusable));
         match self.outgoing.request_id {
-            None => Some(Heard::Relayed(error.id()?.to_number()?, answer)),
+            None => Some(Heard::Relayed(number?, answer)),
             Some(_) => Some(Heard::Answer(answer)),
         }
     }
@@ -208,7 +224,7 @@ impl Exchange {
             reply.excerpt = format!("(Content-Encoding: {coding})");
         }
         if !reply.status.is_success() {
-            return reply.into_refusal(None, false, self.had_session());
+            return reply.into_refusal(None, self.has_own_id, self.had_session());
         }
         let (problem, nature) = match (self.problem.take(), coding) {
             (_, Some(_)) => {

@@ -24,7 +24,7 @@ pub(in crate::client) enum Nature {
     Accepted,
     /// The server does not know the session.
     SessionLost,
-    /// Any other status that is no success. `has_own_id` means that the body is an error for this request.
+    /// Any other status that is no success. `has_own_id` means that the body answers this request.
     Refused { status: StatusCode, has_own_id: bool },
     /// A success that holds a JSON-RPC error.
     Answered,

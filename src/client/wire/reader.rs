@@ -3,6 +3,7 @@
 use bytes::{Buf, Bytes};
 use http::header::{CONTENT_ENCODING, CONTENT_LENGTH};
 use http::response;
+use memchr::memmem;
 
 use super::Position;
 use crate::buffer::Gather;
@@ -40,7 +41,11 @@ enum Shape {
 }
 
 pub(super) enum Read {
-    Message(Result<Message, ParseError>),
+    Message(Message),
+    /// A whole body or event that was meant as JSON-RPC, and is not.
+    Malformed(ParseError),
+    /// Any other JSON or text that is no message.
+    Scrap(ParseError),
     Endpoint(Bytes),
     TooLarge(usize),
     /// Enough of a body that is neither JSON nor a stream.
@@ -72,7 +77,7 @@ impl Reader {
     pub(super) fn next(&mut self, has_ended: bool) -> Option<Read> {
         loop {
             if let Some(message) = self.batch.next() {
-                return Some(Read::Message(message));
+                return Some(message.map_or_else(Read::Scrap, Read::Message));
             }
             match &mut self.shape {
                 Shape::Unknown => {
@@ -109,9 +114,12 @@ impl Reader {
             let parsed = jsonrpc::parse(&self.last_text, self.max_depth);
             self.carried_messages |= parsed.is_ok();
             match parsed {
-                Ok(Packet::Single(message)) => return Some(Read::Message(Ok(message))),
+                Ok(Packet::Single(message)) => return Some(Read::Message(message)),
                 Ok(Packet::Batch(batch)) => self.batch = batch,
-                Err(error) => return Some(Read::Message(Err(error))),
+                Err(error) if memmem::find(&self.last_text, br#""jsonrpc""#).is_some() => {
+                    return Some(Read::Malformed(error));
+                }
+                Err(error) => return Some(Read::Scrap(error)),
             }
         }
     }

@@ -44,7 +44,7 @@ impl Reply {
         matches!(self.status.as_u16(), 401 | 429) || self.status == StatusCode::FORBIDDEN && names_a_scope
     }
 
-    /// Judges a status that is no success, given the JSON-RPC error in its body and whose id that has.
+    /// Judges a status that is no success, given the JSON-RPC error in its body and whether that has the request's id.
     pub(super) fn into_refusal(
         self,
         error: Option<RpcError>,
