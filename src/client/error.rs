@@ -208,7 +208,7 @@ pub enum ConfigError {
     #[error("the header name that starts with {0:?} has a character that no header name may have")]
     HeaderName(String),
     /// The header whose value is invalid.
-    #[error("the value of the header {0} holds a line break or another control character")]
+    #[error("the value of the header {0} holds a line break or another character that no header may have")]
     HeaderValue(HeaderName),
     /// What is wrong with the settings for TLS or a proxy, or with the system.
     #[error("{0}")]

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::client::calls::{Goal, State};
+use crate::client::headers::sensitive;
 use crate::client::wire::{Link, Outgoing};
 use crate::client::{CallId, CallOptions, Client, Error, Page, Pager};
 use crate::jsonrpc::{Json, Object, encode_request};
@@ -54,7 +55,8 @@ impl Modern {
         if let Some(name) = method::name_parameter(method).and_then(|key| params.text(key)) {
             add(header::NAME, encode_value(&name));
             if let Some(tool) = self.tools.get(&*name).filter(|_| method == method::CALL_TOOL) {
-                tool.mirror(params.get("arguments").unwrap_or_default(), &mut add);
+                let arguments = params.get("arguments").unwrap_or_default();
+                tool.mirror(arguments, &mut |name, value| add(name, sensitive(value)));
             }
         }
         outgoing

@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 use super::{CookieJar, Link, Target};
 use crate::buffer::Body;
 use crate::client::CallId;
+use crate::protocol::Version;
 use crate::protocol::header::{PROTOCOL_VERSION, SESSION_ID};
 use crate::sse;
 
@@ -100,8 +101,9 @@ impl Outgoing {
         let values = self.users_headers().flat_map(HeaderMap::values).chain(&self.link.session_id);
         // The last word leaves out a scheme such as `Bearer`.
         let words = values.filter_map(|value| value.to_str().ok()?.rsplit(' ').next());
-        let secrets =
-            words.chain(self.link.target.query_values()).filter(|word| word.len() >= SHORTEST_SECRET);
+        // Negotiation reads the versions in a masked error.
+        let is_secret = |word: &&str| word.len() >= SHORTEST_SECRET && Version::parse(word).is_none();
+        let secrets = words.chain(self.link.target.query_values()).filter(is_secret);
         secrets.fold(text.to_owned(), |text, secret| text.replace(secret, "***"))
     }
 
