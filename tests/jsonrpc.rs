@@ -1,0 +1,178 @@
+//! JSON's syntax, and the JSON-RPC envelope.
+
+mod support;
+
+use mcp_sansio::jsonrpc::*;
+use proptest::prelude::*;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+use support::{damaged, seeded};
+
+fn parse_text(text: &str) -> Result<Packet, ParseError> {
+    parse(&text.to_owned().into(), MAX_DEPTH)
+}
+
+fn object(text: &str) -> Object {
+    text.parse::<Json>().unwrap().try_into().unwrap()
+}
+
+fn describe(message: Result<Message, ParseError>) -> String {
+    match message {
+        Ok(Message::Request(it)) => format!("request {} {} {:?}", it.id.as_json(), it.method, it.params),
+        Ok(Message::Notification(it)) => format!("notification {} {:?}", it.method, it.params),
+        Ok(Message::Response(Response { id, outcome })) => {
+            let id = id.map_or("-".into(), |id| id.as_json().to_string());
+            outcome.map_or_else(|it| format!("error {id} {}", it.code), |it| format!("result {id} {it:?}"))
+        }
+        Err(error) => format!("refused {}", error.code()),
+    }
+}
+
+fn read(text: &str) -> String {
+    match parse_text(text) {
+        Ok(Packet::Single(message)) => describe(Ok(message)),
+        Ok(Packet::Batch(batch)) => batch.map(describe).collect::<Vec<_>>().join(", "),
+        Err(error) => describe(Err(error)),
+    }
+}
+
+#[test]
+fn an_envelope_is_told_by_its_members() {
+    for (members, expected) in [
+        (r#""id":1,"method":"m","params":{"a": 1.0}"#, r#"request 1 m {"a": 1.0}"#),
+        (r#""method":"a\/b","other":[],"\u0069d":"x""#, r#"request "x" a/b {}"#),
+        (r#""id":-12345678901234567890.50,"method":"m""#, "request -12345678901234567890.50 m {}"),
+        (r#""method":"m","params":null"#, "notification m {}"),
+        (r#""id":1,"result":{"n":1e999},"error":null"#, r#"result 1 {"n":1e999}"#),
+        (r#""id":1,"result":null,"error":{"code":5}"#, "error 1 5"),
+        (r#""id":null,"error":{"code":5,"message":""}"#, "error - 5"),
+    ] {
+        assert_eq!(read(&format!(r#" {{"jsonrpc":"2.0",{members}}} "#)), expected);
+    }
+}
+
+#[test]
+fn any_other_shape_is_an_invalid_request() {
+    let envelopes = [
+        r#""id":1"#,
+        r#""id":null,"method":"m""#,
+        r#""id":true,"method":"m""#,
+        r#""id":1,"method":5"#,
+        r#""id":1,"method":"m","params":[]"#,
+        r#""id":1,"method":"m","result":{}"#,
+        r#""id":1,"method":"m","\u006dethod":"m""#,
+        r#""id":1,"id":1,"result":{}"#,
+        r#""result":{}"#,
+        r#""id":1,"result":[]"#,
+        r#""id":1,"result":{},"error":{"code":1}"#,
+        r#""id":1,"error":"no""#,
+    ];
+    let others =
+        ["[]", "1", "null", r#"{"method":"m"}"#, r#"{"jsonrpc":2.0,"method":"m"}"#].map(String::from);
+    for text in envelopes.map(|members| format!(r#"{{"jsonrpc":"2.0",{members}}}"#)).iter().chain(&others) {
+        assert_eq!(read(text), "refused -32600", "{text}");
+    }
+}
+
+#[test]
+fn a_syntax_error_keeps_what_came_before_it() {
+    let error = parse_text(r#"{"id":"a","method":"m","params":{"#).unwrap_err();
+    let id = error.id().map(|id| id.as_json().as_str());
+    assert_eq!((error.code(), id, error.has_method()), (code::PARSE_ERROR, Some(r#""a""#), true));
+}
+
+#[test]
+fn a_bad_member_of_a_batch_spoils_no_other() {
+    let good = r#"{"jsonrpc":"2.0","method":"m"}"#;
+    assert_eq!(read(&format!("[1,[{good}],{good}]")), "refused -32600, refused -32600, notification m {}");
+}
+
+#[test]
+fn nesting_may_reach_its_limit_but_not_pass_it() {
+    let nested = |depth| "[".repeat(depth) + &"]".repeat(depth);
+    for (depth, fits) in [(128, true), (129, false), (100_000, false)] {
+        assert_eq!(Json::parse(nested(depth)).err(), (!fits).then_some(SyntaxError::TooDeep));
+        let message = format!(r#"{{"jsonrpc":"2.0","method":"m","params":{{"a":{}}}}}"#, nested(depth - 2));
+        assert_eq!(parse_text(&message).is_ok(), fits);
+    }
+}
+
+#[test]
+fn an_id_stands_for_a_number_only_if_it_plainly_is_one() {
+    for (text, number) in [
+        ("7", Some(7)),
+        (r#""7""#, Some(7)),
+        ("7.0", Some(7)),
+        ("7.5", None),
+        ("-7", None),
+        (r#""7a""#, None),
+    ] {
+        assert_eq!(Id::new(text.parse().unwrap()).unwrap().to_number(), number, "{text}");
+    }
+}
+
+#[test]
+fn half_a_surrogate_pair_is_replaced() {
+    for (text, expected) in
+        [(r#""a\ud83d""#, "a\u{fffd}"), (r#""\ude00\ud83d\ude00\\ud83d""#, "\u{fffd}😀\\ud83d")]
+    {
+        let json: Json = text.parse().unwrap();
+        assert_eq!(json.to_text().unwrap(), expected);
+        assert_eq!(json.decode::<String>().unwrap(), expected);
+    }
+}
+
+#[test]
+fn an_object_is_searched_and_copied_without_decoding_its_values() {
+    let found = object(r#"{ "a": 1, "\u0061": 2.50, "b": "x" }"#);
+    assert_eq!(found.get("a").unwrap().as_str(), "2.50");
+    let copy = found.without(|key| key == "b").text("\"", "\n").finish();
+    assert_eq!(copy.as_json().as_str(), r#"{"a":1,"a":2.50,"\"":"\n"}"#);
+    assert_eq!((copy.text("\"").as_deref(), copy.get("b")), (Some("\n"), None));
+}
+
+#[test]
+fn what_is_encoded_is_parsed() {
+    let (empty, a, b) = (object("{ }"), object(r#"{"a":1.0}"#), object(r#"{"b":2}"#));
+    let id = Id::new("1.50".parse().unwrap()).unwrap();
+    for (body, expected) in [
+        (encode_request(1, "m\"", &a, &[&empty]), r#"request 1 m" {"a":1.0}"#),
+        (encode_request(1, "m", &empty, &[&a]), r#"request 1 m {"_meta":{"a":1.0} }"#),
+        (encode_request(1, "m", &b, &[&a, &empty, &b]), r#"request 1 m {"_meta":{"a":1.0,"b":2},"b":2}"#),
+        (encode_notification("m", &a), r#"notification m {"a":1.0}"#),
+        (encode_response(&id, Ok(&a)), r#"result 1.50 {"a":1.0}"#),
+        (encode_response(&id, Err(&RpcError::new(5, "\n"))), "error 1.50 5"),
+    ] {
+        assert_eq!(read(str::from_utf8(&body.into_bytes()).unwrap()), expected);
+    }
+}
+
+fn value() -> impl Strategy<Value = Value> {
+    // Strings are scanned in blocks of 32 bytes, so these span several, with escapes across the seams.
+    let text = || "[a-zé😀\"\\\\\n\x01]{0,70}";
+    let leaf = prop_oneof![
+        any::<Option<bool>>().prop_map(|it| json!(it)),
+        (-20..20).prop_map(|it| json!(it)),
+        any::<f64>().prop_map(Value::from),
+        text().prop_map(Value::from),
+    ];
+    leaf.prop_recursive(3, 12, 4, move |inner| {
+        prop_oneof![
+            prop::collection::vec(inner.clone(), 0..4).prop_map(Value::from),
+            prop::collection::vec(("[a\"é]{0,3}", inner), 0..4).prop_map(Value::from_iter),
+        ]
+    })
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 2000, ..seeded() })]
+
+    #[test]
+    fn validity_and_extent_agree_with_serde_json(
+        text in damaged(value().prop_map(|it| it.to_string().into()), b"\"\\{}[],:-+.eE0u \t\x0c\x1f"),
+    ) {
+        let theirs = str::from_utf8(&text).ok().and_then(|text| serde_json::from_str::<&RawValue>(text).ok());
+        let ours = Json::parse(text.clone()).ok();
+        prop_assert_eq!(ours.as_ref().map(Json::as_str), theirs.map(RawValue::get));
+    }
+}
