@@ -176,3 +176,30 @@ proptest! {
         prop_assert_eq!(ours.as_ref().map(Json::as_str), theirs.map(RawValue::get));
     }
 }
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 2000, ..seeded() })]
+
+    /// Strings are scanned a block at a time, so runs of backslashes must fall across every boundary.
+    #[test]
+    fn a_string_full_of_escapes_is_judged_as_serde_json_does(
+        pieces in prop::collection::vec(prop::sample::select(
+            &[r"\\", r"\\", r"\\", r#"\""#, r"\n", r"\r", r"\/", r"\u00e9", "a", "n", "é", "0123456789"][..],
+        ), 0..60),
+        flaw in prop::sample::select(&["", "", "\\", "\"", "\n", r"\u12"][..]),
+        place: prop::sample::Index,
+    ) {
+        let (before, after) = pieces.split_at(place.index(pieces.len() + 1));
+        let text = format!("\"{}{flaw}{}\"", before.concat(), after.concat());
+        prop_assert_eq!(text.parse::<Json>().is_ok(), serde_json::from_str::<&RawValue>(&text).is_ok(), "{}", text);
+    }
+}
+
+#[test]
+fn a_long_string_is_quoted_as_serde_json_does() {
+    for length in [1, 25, 26, 409, 410, 411, 2000] {
+        let text = "é\"\\\n\u{1}東a".repeat(length);
+        let quoted = Object::builder().text("k", &text).finish();
+        assert_eq!(quoted.as_json().as_str(), json!({ "k": text }).to_string());
+    }
+}

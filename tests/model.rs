@@ -49,6 +49,11 @@ fn each_kind_of_content_is_recognised_and_survives() {
 }
 
 #[test]
+fn text_that_is_left_out_is_empty() {
+    assert_eq!(decode::<Content>(r#"{"type":"text"}"#).unwrap().as_text(), Some(""));
+}
+
+#[test]
 fn text_is_found_wherever_its_kind_is_named() {
     let result: CallToolResult =
         decode(r#"{"content":[{"type":"x"},{"text":"a\ud83d","\u0074ype":"text"}],"isError":true}"#).unwrap();

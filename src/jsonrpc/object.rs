@@ -159,6 +159,16 @@ impl ObjectBuilder {
         self.end_member(key)
     }
 
+    /// Adds a member that is a string within fixed text. `before` and `after` must make it one JSON value.
+    #[cfg(feature = "router")]
+    pub(crate) fn text_within(mut self, key: &str, before: &str, value: &str, after: &str) -> Self {
+        let key = self.key(key);
+        self.text.push(before.as_bytes());
+        quote(&mut self.text, value);
+        self.text.push(after.as_bytes());
+        self.end_member(key)
+    }
+
     /// Adds a member that is already JSON.
     pub fn raw(mut self, key: &str, value: &Json) -> Self {
         let key = self.key(key);
@@ -189,6 +199,20 @@ impl ObjectBuilder {
 }
 
 /// Appends `text` as a JSON string.
-pub(super) fn quote(out: &mut Recycled, text: &str) {
-    serde_json::to_writer(out, text).expect("a string always encodes into memory");
+pub(super) fn quote(out: &mut Recycled, mut text: &str) {
+    if text.len() < 256 {
+        return serde_json::to_writer(out, text).expect("a string always encodes into memory");
+    }
+    // This is three times as fast, but wants room for six times its input, so it gets a piece at a time.
+    let mut quoted = Vec::new();
+    out.reserve(text.len() + text.len() / 8);
+    out.push(b"\"");
+    while !text.is_empty() {
+        let piece;
+        (piece, text) = text.split_at(text.floor_char_boundary(4096));
+        quoted.clear();
+        json_escape_simd::escape_into(piece, &mut quoted);
+        out.push(&quoted[1..quoted.len() - 1]);
+    }
+    out.push(b"\"");
 }

@@ -124,22 +124,26 @@ impl<'a> Scanner<'a> {
         self.expect(b'"')?;
         loop {
             let block = self.at;
-            let mut stops = u64::from(stops_in_block(&self.text[block..]));
+            let Stops { mut stops, ends_in_escape } = stops_in_block(&self.text[block..]);
             while stops != 0 {
                 self.at = block + stops.trailing_zeros() as usize;
                 if self.accept(b'"') {
                     return Ok(());
                 }
-                self.escape()?;
+                self.rare_escape()?;
                 stops &= u64::MAX << (self.at - block);
             }
-            self.at = self.at.max(block + BLOCK);
+            if ends_in_escape {
+                self.at = block + BLOCK - 1;
+            } else {
+                self.at = self.at.max(block + BLOCK);
+            }
         }
     }
 
-    fn escape(&mut self) -> Result<(), SyntaxError> {
+    fn rare_escape(&mut self) -> Result<(), SyntaxError> {
         self.expect(b'\\')?;
-        if self.accept_if(|byte| matches!(byte, b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't')) {
+        if self.accept_if(|byte| matches!(byte, b'/' | b'b' | b'f' | b'r')) {
             return Ok(());
         }
         self.expect(b'u')?;
@@ -197,14 +201,30 @@ impl<'a> Scanner<'a> {
 
 const BLOCK: usize = 32;
 
-/// A bit for each quote, backslash and control character in the first block of `text`. The end of the text
-/// reads as control characters.
-fn stops_in_block(text: &[u8]) -> u32 {
+struct Stops {
+    /// A bit for each closing quote, control character and backslash of a rare escape.
+    stops: u64,
+    /// The last byte begins an escape, so the next block must start with it.
+    ends_in_escape: bool,
+}
+
+/// Looks at the first block of `text`, which starts outside any escape. The end of the text reads as control
+/// characters. The common escapes cost no branch, since prose and code are full of them.
+#[inline]
+fn stops_in_block(text: &[u8]) -> Stops {
+    const ODD_BITS: u64 = 0xaaaa_aaaa_aaaa_aaaa;
     let block = u8x32::from_array(text.first_chunk().copied().unwrap_or_else(|| {
         let mut padded = [0; BLOCK];
         padded[..text.len()].copy_from_slice(text);
         padded
     }));
-    let control = block.min(u8x32::splat(0x1f)).simd_eq(block);
-    (control | block.simd_eq(u8x32::splat(b'"')) | block.simd_eq(u8x32::splat(b'\\'))).to_bitmask()
+    let is = |byte| block.simd_eq(u8x32::splat(byte));
+    let bits = |lanes: u8x32| u64::from(lanes.to_bitmask());
+    let (quotes, backslashes) = (bits(is(b'"')), bits(is(b'\\')));
+    let controls = bits(block.min(u8x32::splat(0x1f)).simd_eq(block));
+    // In a run of backslashes every second one is escaped, and so is what follows an odd run. The subtraction
+    // carries each run's parity along it.
+    let escaped = (((backslashes << 1) | ODD_BITS).wrapping_sub(backslashes) ^ ODD_BITS) ^ backslashes;
+    let rare = escaped & !(quotes | backslashes | bits(is(b'n') | is(b't'))) & u64::from(u32::MAX);
+    Stops { stops: quotes & !escaped | controls | rare >> 1, ends_in_escape: escaped >> BLOCK != 0 }
 }

@@ -22,15 +22,15 @@ pub enum Content {
     ResourceLink(ResourceLink),
     /// A resource with its contents.
     Resource(EmbeddedResource),
-    /// An item of an unknown kind, or one that lacks what its kind requires, as it came.
+    /// An item of an unknown kind, or a binary one or a link that lacks what its kind requires, as it came.
     Other(Json),
 }
 
 open_struct! {
     /// An item of text.
     pub struct Text {
-        /// The text.
-        required text: String = "text",
+        /// The text. Some servers leave it out when it is empty.
+        defaulted text: String = "text",
     }
 }
 
