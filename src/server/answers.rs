@@ -58,11 +58,6 @@ impl Answers {
         slots.filter(|(_, slot)| matches!(slot, Slot::Running(_))).map(|(index, _)| CallKey(index))
     }
 
-    /// A closed connection cancels only a modern call.
-    pub(super) fn outlive_connection(&self) -> bool {
-        self.generation != Generation::Modern
-    }
-
     pub(super) fn awaits_reader(&self) -> bool {
         self.writer.as_ref().is_some_and(|writer| writer.awaits_receipt.is_some())
     }

@@ -83,6 +83,8 @@ pub struct Exchange {
     pub(super) membership: Option<Box<Membership>>,
     pub(super) outputs: VecDeque<Output>,
     pub(super) is_draining: bool,
+    /// Set once a legacy message has come whole, however long the store then takes to admit it.
+    pub(super) outlives_connection: bool,
     /// What is to be asked of the store, in order, and what follows from each answer.
     errands: VecDeque<(StoreOp, Then)>,
     awaited: Option<Box<Then>>,
@@ -122,6 +124,7 @@ impl Exchange {
             membership: None,
             outputs: VecDeque::new(),
             is_draining: false,
+            outlives_connection: false,
             errands: VecDeque::new(),
             awaited: None,
         };
@@ -164,12 +167,23 @@ impl Exchange {
         }
     }
 
-    /// Reports what the store has pushed to this exchange's [`Inbox`](super::store::Inbox). Hold pushes back
-    /// while the store owes an answer, since they may be about what that answer begins.
+    /// Whether to take pushes from the inbox now. It is false until the store has answered whatever they
+    /// could be about.
+    pub fn wants_pushes(&self) -> bool {
+        match self.stage {
+            Stage::Answering(_) => true,
+            Stage::Following(_) => !self.response.is_held(),
+            _ => false,
+        }
+    }
+
+    /// Reports what the store has pushed to this exchange's [`Inbox`](super::store::Inbox), while it
+    /// [wants that](Self::wants_pushes).
     pub fn handle_push(&mut self, push: Push, now: Now) {
         self.step(now, |exchange| match exchange.stage {
             Stage::Answering(_) => exchange.signalled(push),
-            _ => exchange.follow(push),
+            Stage::Following(_) => exchange.follow(push),
+            _ => Ok(()),
         });
     }
 
@@ -177,7 +191,9 @@ impl Exchange {
     pub fn wants_messages(&self) -> bool {
         const ENOUGH: usize = 64 << 10;
         let is_waiting = matches!(&self.stage, Stage::Answering(answers) if answers.awaits_reader());
-        !is_waiting && self.response.unsent() < ENOUGH && self.errands.len() < 256
+        // What is left on a stream that another has taken over holds nobody up.
+        let is_behind = self.response.is_streaming() && self.response.unsent() >= ENOUGH;
+        !is_waiting && !is_behind && self.errands.len() < 256
     }
 
     /// Reports what a call has said.
@@ -188,7 +204,7 @@ impl Exchange {
     /// Reports that the client has gone.
     pub fn handle_disconnect(&mut self, now: Now) {
         self.response.abandon();
-        if !matches!(&self.stage, Stage::Answering(answers) if answers.outlive_connection()) {
+        if !self.outlives_connection {
             self.step(now, |exchange| exchange.finish());
         }
     }
@@ -201,6 +217,7 @@ impl Exchange {
         }
         self.step(now, |exchange| match &exchange.stage {
             _ if phase == Shutdown::Now => exchange.finish(),
+            Stage::Following(_) if exchange.response.is_held() => exchange.stop_following(),
             Stage::Following(follow) if phase == Shutdown::Drained || !follow.carries_answers() => {
                 exchange.stop_following()
             }
@@ -221,6 +238,7 @@ impl Exchange {
                 Stage::Authenticating | Stage::Asking => {
                     Err(Refusal::unavailable("The request could not be checked in time"))
                 }
+                Stage::Following(_) if exchange.response.is_held() => exchange.stop_following(),
                 Stage::Answering(_) | Stage::Following(_) | Stage::Over => {
                     exchange.tick();
                     Ok(())

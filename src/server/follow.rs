@@ -34,7 +34,7 @@ enum Kind {
     /// A legacy session's GET stream.
     Get { stream: u64, is_resumed: bool },
     /// The rest of a legacy call's stream, until another reader takes over.
-    Resumed { stream: u64, is_displaced: bool },
+    Resumed { last_seq: u64 },
     /// The stream of an HTTP+SSE session.
     Channel,
 }
@@ -86,13 +86,12 @@ impl Exchange {
             (Some((stream, after)), Some(membership)) if stream != own => {
                 membership.addresses.push(Address::Reader(stream));
                 let session = membership.id;
-                // Displaced until it is known to be the reader, so that a bad cursor disturbs no writer.
-                self.prepare(Kind::Resumed { stream, is_displaced: true })?;
+                self.prepare(Kind::Resumed { last_seq: after })?;
                 self.ask(StoreOp::Resume { session, stream, after }, Then::Follow);
             }
             (place, _) => {
                 self.prepare(Kind::Get { stream: own, is_resumed: place.is_some() })?;
-                self.ask(StoreOp::Listen { after: place.map(|(_, seq)| seq) }, Then::Follow);
+                self.ask(StoreOp::Listen { after: place.map(|(_, seq)| seq) }, Then::TakeOver(own));
             }
         }
         Ok(())
@@ -169,7 +168,6 @@ impl Exchange {
                 StoreReply::Changes { after, missed },
                 Some((_, version)),
             ) => {
-                self.subscribe(Address::Reader(stream), Then::Prepared);
                 if !is_resumed && version == Some(Version::V2025_11_25) {
                     self.response.prime(&cursor(stream, after), self.server.0.limits.retry);
                 }
@@ -177,8 +175,8 @@ impl Exchange {
                     self.write_change(seq, change);
                 }
             }
-            (Kind::Resumed { is_displaced, .. }, StoreReply::Events { events, is_complete }, _) => {
-                *is_displaced = is_complete;
+            (Kind::Resumed { last_seq }, StoreReply::Events { events, is_complete }, _) => {
+                *last_seq = events.last().map_or(*last_seq, |event| event.seq);
                 events.iter().for_each(|event| self.write_event(event));
                 if is_complete {
                     return self.finish();
@@ -190,19 +188,13 @@ impl Exchange {
     }
 
     pub(super) fn follow(&mut self, push: Push) -> Checked {
-        let Stage::Following(follow) = &mut self.stage else { return Ok(()) };
         let limits = self.server.0.limits;
         let is_too_far_behind = match push {
             Push::Change { seq, change } => self.write_change(seq, change) > limits.max_unsent_broadcasts,
             Push::Event(_) if self.response.unsent() > limits.max_unsent_answers => true,
             Push::Event(event) => return self.relay(&event),
             Push::Lagged => true,
-            Push::Displaced | Push::SessionEnded => {
-                if let Kind::Resumed { is_displaced, .. } = &mut follow.kind {
-                    *is_displaced = true;
-                }
-                return self.stop_following();
-            }
+            Push::Displaced | Push::SessionEnded => return self.stop_following(),
             _ => false,
         };
         if !is_too_far_behind {
@@ -216,7 +208,11 @@ impl Exchange {
     fn relay(&mut self, event: &Event) -> Checked {
         let Stage::Following(follow) = &mut self.stage else { return Ok(()) };
         follow.receipts.extend(event.wants_receipt.then_some(event.stream));
-        if let Kind::Resumed { .. } = follow.kind {
+        if let Kind::Resumed { last_seq } = &mut follow.kind {
+            // The store has lost an event. The client learns of the gap when it tries to resume across it.
+            if std::mem::replace(last_seq, event.seq) + 1 != event.seq {
+                return self.finish();
+            }
             self.write_event(event);
             return if event.is_last { self.finish() } else { Ok(()) };
         }
@@ -273,12 +269,6 @@ impl Exchange {
     pub(super) fn unfollow(&mut self, follow: &Follow) {
         let session = self.session().map(|(id, session)| (id, session.stream));
         match (&follow.kind, session) {
-            (&Kind::Resumed { stream, is_displaced: false }, Some((session, _))) => {
-                self.ask(
-                    StoreOp::Send { session, to: Address::Writer(stream), push: Push::ReaderLeft },
-                    Then::Nothing,
-                );
-            }
             (Kind::Resumed { .. }, _) => {}
             (Kind::Channel, Some((session, stream))) => {
                 tracing::debug!(session = stream, "the session ends with its stream");

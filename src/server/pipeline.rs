@@ -14,7 +14,7 @@ use super::stages::accept::Accept;
 use super::stages::body::Posted;
 use super::stages::route::Route;
 use super::stages::{body, cors, era, health, origin, rate};
-use super::store::{Event, StoreReply};
+use super::store::{Address, Event, StoreReply};
 use super::{AuthError, Exchange, Message, Output, Principal};
 use crate::buffer::Gather;
 
@@ -33,7 +33,11 @@ pub(super) enum Then {
     Logged(Event),
     /// A long-lived stream has what it needs to begin.
     Follow,
-    /// A step towards that.
+    /// The cursor of this GET stream has been checked, so it may displace an older one.
+    TakeOver(u64),
+    /// It has, and begins with what that check replied.
+    TakenOver(Box<StoreReply>),
+    /// Any other step towards a long-lived stream.
     Prepared,
     SessionEnded,
     EndStream,
@@ -99,6 +103,7 @@ impl Exchange {
             return Ok(());
         }
         era::check_bodiless(&self.head.headers, self.route)?;
+        self.outlives_connection = self.route == Route::Delete;
         if self.route == Route::SseStream { self.open_channel() } else { self.join(None) }
     }
 
@@ -114,6 +119,7 @@ impl Exchange {
         self.stage = Stage::Asking;
         let mut posted = body::parse(text, &self.server.0.limits)?;
         era::check(&mut posted, &self.head.headers, self.route, &mut self.response.version)?;
+        self.outlives_connection = !posted.is_modern;
         let Some(count) = self.count_messages(&posted) else { return self.counted(posted) };
         self.ask(count, Then::MessagesCounted(Box::new(posted)));
         Ok(())
@@ -145,6 +151,13 @@ impl Exchange {
             Then::Answer(message) => return self.answer_stored(&reply, message),
             Then::Prepared => return Self::require(&reply),
             Then::Follow => return self.begin_following(reply),
+            Then::TakeOver(stream) => {
+                Self::require(&reply)?;
+                self.subscribe(Address::Reader(stream), Then::TakenOver(Box::new(reply)));
+            }
+            Then::TakenOver(start) => {
+                return Self::require(&reply).and_then(|()| self.begin_following(*start));
+            }
             Then::SessionEnded => {
                 Self::require(&reply)?;
                 self.response.empty(StatusCode::NO_CONTENT);

@@ -94,7 +94,7 @@ pub enum Address {
     /// Whoever writes the stream with this number.
     Writer(u64),
     /// Whoever reads it. A new subscriber gets it to itself: the one before is pushed [`Push::Displaced`], and
-    /// the writer [`Push::Resumed`].
+    /// the writer [`Push::Resumed`]. When the subscriber leaves, the writer is pushed [`Push::ReaderLeft`].
     Reader(u64),
 }
 

@@ -99,14 +99,19 @@ impl Shard {
         inbox: &Inbox,
         now: Instant,
     ) -> Option<StoreReply> {
-        let entry = self.sessions.get_mut(&session)?;
         for &address in addresses {
-            if self.subscribers.remove(&(session, address, inbox.id())).is_some() {
+            let entry = self.sessions.get_mut(&session)?;
+            let was_there = self.subscribers.remove(&(session, address, inbox.id())).is_some();
+            if was_there {
                 entry.subscriptions -= 1;
                 entry.last_used = now;
             }
-            if let Address::Writer(stream) = address {
-                self.log.close(session, stream);
+            match address {
+                Address::Writer(stream) => self.log.close(session, stream),
+                Address::Reader(stream) if was_there => {
+                    self.send(session, Address::Writer(stream), &Push::ReaderLeft);
+                }
+                _ => {}
             }
         }
         Some(StoreReply::Done)
