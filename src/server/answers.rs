@@ -73,6 +73,11 @@ impl Exchange {
         self.response.is_held() && matches!(&self.stage, Stage::Answering(answers) if !answers.is_batch)
     }
 
+    pub(super) fn id_of(&self, key: CallKey) -> Option<&Id> {
+        let Stage::Answering(answers) = &self.stage else { return None };
+        if let Slot::Running(id) = answers.slots.get(key.0)? { id.as_ref() } else { None }
+    }
+
     pub(super) fn said(&mut self, Message { key, said }: Message) -> Checked {
         let can_refuse = self.can_still_refuse();
         let Some(answers) = self.answers() else { return Ok(()) };

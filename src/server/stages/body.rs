@@ -29,6 +29,12 @@ pub(in crate::server) struct Member {
     pub meta: Object,
 }
 
+impl Member {
+    pub(in crate::server) fn wants_answer(&self) -> bool {
+        matches!(self.message, Ok(Message::Request(_)) | Err(_))
+    }
+}
+
 impl Posted {
     pub(in crate::server) fn requests(&self) -> impl Iterator<Item = &Request> {
         self.members.iter().filter_map(|member| match &member.message {

@@ -30,7 +30,7 @@ struct Terms {
 }
 
 impl Exchange {
-    pub(in crate::server) fn dispatch(&mut self, posted: Posted) -> Checked {
+    pub(in crate::server) fn dispatch(&mut self, mut posted: Posted) -> Checked {
         let terms = self.terms(&posted);
         let mut permits = self.admit(&posted, terms).map_err(|refusal| refusal.about(posted.id()))?;
         let ids = posted.members.iter().filter_map(|member| match &member.message {
@@ -43,6 +43,10 @@ impl Exchange {
         (self.stage, self.timer) = (Stage::Answering(answers), None);
         if !wants_answers || terms.generation == Generation::HttpSse {
             self.response.empty(StatusCode::ACCEPTED);
+        }
+        if posted.is_batch {
+            // The last answer ends the exchange, and a cancellation after that would find no session.
+            posted.members.sort_by_key(Member::wants_answer);
         }
         let mut keys = (0..).map(CallKey);
         for Member { message, meta } in posted.members {
@@ -89,10 +93,10 @@ impl Exchange {
         if posted.is_batch && terms.version != Version::V2025_03_26 {
             return Err(no_batch());
         }
+        if !self.accept.json && !self.accept.stream && posted.members.iter().any(Member::wants_answer) {
+            return Err(not_acceptable("application/json or text/event-stream"));
+        }
         let admit = |request| {
-            if !self.accept.json && !self.accept.stream {
-                return Err(not_acceptable("application/json or text/event-stream"));
-            }
             if let Some(principal) = &self.principal
                 && let scopes = settings.offer.scopes(request)
                 && !principal.has_scopes(&scopes)
@@ -183,7 +187,7 @@ impl Exchange {
         match Self::require(reply) {
             // Other members of a batch may have run, so it can no longer be refused as a whole.
             Err(refusal) if !self.can_still_refuse() => message.said = Said::Error(refusal.error.into()),
-            refused => refused?,
+            refused => refused.map_err(|refusal| refusal.about(self.id_of(message.key)))?,
         }
         if let Some(new) = self.membership.as_ref().filter(|membership| membership.addresses.is_empty()) {
             self.response.headers.insert(SESSION_ID, new.id.to_header());
