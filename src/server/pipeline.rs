@@ -12,7 +12,7 @@ use super::exchange::Stage;
 use super::refusal::{Checked, Refusal};
 use super::stages::accept::Accept;
 use super::stages::body::Posted;
-use super::stages::route::Route;
+use super::stages::route::{Route, sessions_in};
 use super::stages::{body, cors, era, health, origin, rate};
 use super::store::{Address, Event, StoreReply};
 use super::{AuthError, Exchange, Message, Output, Principal};
@@ -95,7 +95,10 @@ impl Exchange {
 
     /// Stage 7, as far as the head goes. A request without a body goes straight on to stages 8 and 10.
     fn admitted(&mut self) -> Checked {
-        body::refuse_repeated_headers(&self.head.headers)?;
+        body::refuse_repeated_headers(&self.head.headers, &self.server.0.credentials)?;
+        if self.route == Route::SsePost && sessions_in(&self.head.uri).nth(1).is_some() {
+            return Err(Refusal::invalid("The parameter sessionId is repeated"));
+        }
         self.accept = Accept::negotiate(&self.head.headers, self.route)?;
         if matches!(self.route, Route::Post | Route::SsePost) {
             body::check_head(&self.head.headers, self.server.0.limits.max_body)?;

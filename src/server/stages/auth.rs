@@ -42,6 +42,10 @@ impl Credentials {
         !self.tokens.is_empty() || !self.api_keys.is_empty() || self.authenticator.is_some()
     }
 
+    pub(super) fn is_key_header(&self, name: &HeaderName) -> bool {
+        self.api_keys.iter().any(|(known, _)| known == name)
+    }
+
     /// Looks for a listed token or key. `Ok(None)` means that none is required.
     pub(in crate::server) fn check(&self, headers: &HeaderMap) -> Result<Option<Arc<Principal>>, AuthError> {
         if !self.are_required() {

@@ -5,6 +5,7 @@ use http::header::{AUTHORIZATION, CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE
 use http::{HeaderMap, StatusCode};
 use smallvec::{SmallVec, smallvec};
 
+use super::auth::Credentials;
 use crate::jsonrpc::{self, Id, Message, Object, Packet, ParseError, Request};
 use crate::protocol::header::{
     LAST_EVENT_ID, METHOD, NAME, PARAM_PREFIX, PROTOCOL_VERSION, SESSION_ID, media_type,
@@ -54,7 +55,7 @@ impl Posted {
 }
 
 /// A proxy that read the other copy would take the request for a different one.
-pub(in crate::server) fn refuse_repeated_headers(headers: &HeaderMap) -> Checked {
+pub(in crate::server) fn refuse_repeated_headers(headers: &HeaderMap, credentials: &Credentials) -> Checked {
     if headers.len() == headers.keys_len() {
         return Ok(());
     }
@@ -69,8 +70,9 @@ pub(in crate::server) fn refuse_repeated_headers(headers: &HeaderMap) -> Checked
         PROTOCOL_VERSION,
         SESSION_ID,
     ];
-    let mut names =
-        headers.keys().filter(|name| single.contains(name) || name.as_str().starts_with(PARAM_PREFIX));
+    let mut names = headers.keys().filter(|name| {
+        single.contains(name) || credentials.is_key_header(name) || name.as_str().starts_with(PARAM_PREFIX)
+    });
     let repeated = names.find(|&name| headers.get_all(name).iter().nth(1).is_some());
     repeated.map_or(Ok(()), |name| Err(Refusal::invalid(format!("The header {name} is repeated"))))
 }
@@ -120,8 +122,10 @@ pub(in crate::server) fn parse(text: &Bytes, limits: &ServerLimits) -> Checked<P
 }
 
 fn member(message: Result<Message, ParseError>) -> Checked<Member> {
-    let Ok(Message::Request(Request { id, params, .. })) = &message else {
-        return Ok(Member { message, meta: Object::default() });
+    let (id, params) = match &message {
+        Ok(Message::Request(request)) => (Some(&request.id), &request.params),
+        Ok(Message::Notification(notification)) => (None, &notification.params),
+        _ => return Ok(Member { message, meta: Object::default() }),
     };
     let meta = params.object(meta::KEY).unwrap_or_default();
     let routing = [
@@ -132,7 +136,7 @@ fn member(message: Result<Message, ParseError>) -> Checked<Member> {
         (&meta, meta::PROTOCOL_VERSION),
     ];
     match routing.iter().find(|(object, key)| object.count(key) > 1) {
-        Some((_, key)) => Err(Refusal::invalid(format!("The member {key:?} is repeated")).about(Some(id))),
+        Some((_, key)) => Err(Refusal::invalid(format!("The member {key:?} is repeated")).about(id)),
         None => Ok(Member { message, meta }),
     }
 }

@@ -23,8 +23,8 @@ pub(in crate::server) fn default_version(headers: &HeaderMap) -> HeaderValue {
 /// GET and DELETE exist only in the legacy era.
 pub(in crate::server) fn check_bodiless(headers: &HeaderMap, route: Route) -> Checked {
     match route {
-        // A client that falls back to HTTP+SSE may still name the version that it tried first.
-        Route::SseStream => Ok(()),
+        // A client that falls back to HTTP+SSE may still name the modern version that it tried first.
+        Route::SseStream => check_legacy(headers),
         _ if named_version(headers).is_some_and(Version::is_modern) => Err(not_allowed("POST, OPTIONS")),
         _ => check_legacy(headers),
     }

@@ -53,7 +53,7 @@ impl Paths {
                 return Err(Refusal::new(StatusCode::NOT_FOUND, message));
             }
             Method::GET => return Ok(Route::SseStream),
-            Method::POST if session_in(&head.uri).is_some() => return Ok(Route::SsePost),
+            Method::POST if sessions_in(&head.uri).next().is_some() => return Ok(Route::SsePost),
             // This is what tells a client that tries POST first to fall back to HTTP+SSE.
             _ => "GET, OPTIONS",
         };
@@ -66,8 +66,8 @@ pub(super) fn not_allowed(allowed: &'static str) -> Box<Refusal> {
     Refusal::new(StatusCode::METHOD_NOT_ALLOWED, message).with(ALLOW, HeaderValue::from_static(allowed))
 }
 
-pub(super) fn session_in(uri: &Uri) -> Option<&str> {
-    uri.query()?.split('&').find_map(|pair| pair.strip_prefix(SESSION_PARAMETER))
+pub(in crate::server) fn sessions_in(uri: &Uri) -> impl Iterator<Item = &str> {
+    uri.query().unwrap_or_default().split('&').filter_map(|pair| pair.strip_prefix(SESSION_PARAMETER))
 }
 
 fn checked(setting: &'static str, path: &str) -> Result<String, SettingError> {

@@ -4,7 +4,7 @@ use http::HeaderValue;
 use smallvec::SmallVec;
 
 use super::body::Posted;
-use super::route::{Route, session_in};
+use super::route::{Route, sessions_in};
 use crate::protocol::header::SESSION_ID;
 use crate::protocol::{Generation, Version};
 use crate::server::Exchange;
@@ -17,7 +17,7 @@ impl Exchange {
     /// Looks the session up, and in the same trip starts to listen for the cancellation of these requests.
     pub(in crate::server) fn join(&mut self, posted: Option<Box<Posted>>) -> Checked {
         let (named, generation) = match self.route {
-            Route::SsePost => (session_in(&self.head.uri).map(str::as_bytes), Generation::HttpSse),
+            Route::SsePost => (sessions_in(&self.head.uri).next().map(str::as_bytes), Generation::HttpSse),
             _ => (self.head.headers.get(SESSION_ID).map(HeaderValue::as_bytes), Generation::Legacy),
         };
         let about = |refusal: Box<Refusal>| refusal.about(posted.as_ref().and_then(|posted| posted.id()));
