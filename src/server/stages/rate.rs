@@ -3,8 +3,10 @@
 use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use http::{HeaderMap, StatusCode};
 use ipnet::IpNet;
+use sha2::{Digest, Sha256};
 
 use super::body::Posted;
 use crate::server::config::KeyFunction;
@@ -114,6 +116,10 @@ impl Exchange {
 
     fn limit_key(&self) -> String {
         let own = self.server.0.rates.key.as_ref().and_then(|key| key(&self.head, self.principal.as_deref()));
-        own.map_or_else(|| self.holder(), |own| format!("key {own}"))
+        // It may well be a credential, which must not reach a store or its logs.
+        own.map_or_else(
+            || self.holder(),
+            |own| format!("key {}", BASE64_STANDARD.encode(Sha256::digest(own))),
+        )
     }
 }
