@@ -57,8 +57,11 @@ fn each_era_lacks_what_belongs_to_the_other() {
         assert_eq!(rig.send(Request::modern(call(1, method, json!({})))).outcome(), (404, -32601));
     }
     assert_eq!(rig.send(rig.client(Legacy).bodiless("GET").with(VERSION, MODERN)).status(), 405);
-    let target = rig.client(HttpSse).bodiless("POST").target;
-    assert_eq!(rig.send(Request { target, ..Request::modern(who(1)) }).outcome(), (400, -32022));
+    let old = rig.client(HttpSse);
+    let probe = Request::modern(call(1, "server/discover", json!({})));
+    let probe = rig.send(Request { target: old.bodiless("POST").target, ..probe });
+    assert_eq!(probe.status(), 202);
+    assert_eq!(old.heard(probe), ["#1 -32601"]);
     for generation in WITH_SESSIONS {
         let client = rig.client(generation);
         assert_eq!(client.heard(client.post(call(1, "server/discover", json!({})))), ["#1 -32601"]);

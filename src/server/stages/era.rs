@@ -38,15 +38,15 @@ pub(in crate::server) fn check(
 ) -> Checked {
     let is_initialize = posted.initialize().is_some();
     let names_version = posted.members.iter().any(|member| member.meta.count(meta::PROTOCOL_VERSION) > 0);
-    posted.is_modern =
+    let seems_modern =
         names_version || !is_initialize && named_version(headers).is_some_and(Version::is_modern);
+    // HTTP+SSE has no modern era. A client that probes for one there gives up at an HTTP error, but falls back
+    // when its stream tells it that the method is unknown.
+    posted.is_modern = seems_modern && route != Route::SsePost;
     let checked = match &posted.members[..] {
         _ if posted.is_batch && (posted.is_modern || is_initialize) => Err(no_batch()),
         _ if !posted.is_modern && is_initialize => Ok(None),
         _ if !posted.is_modern => check_legacy(headers).map(|()| None),
-        _ if route == Route::SsePost => {
-            Err(unsupported(Version::NEWEST.as_str(), |version| !version.is_modern()))
-        }
         [Member { message: Ok(Message::Request(request)), meta }] => {
             check_modern(request, meta, headers, answered_as)
         }
