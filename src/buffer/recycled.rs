@@ -8,10 +8,11 @@ use std::{io, mem};
 use bytes::Bytes;
 
 /// The allocator does well enough below this.
-const LARGE: usize = 128 << 10;
+const LARGE: usize = 32 << 10;
 
-/// The most that the whole process keeps for reuse, in bytes.
-const MAX_SPARE: usize = 16 << 20;
+/// The most that the whole process keeps for reuse.
+const MAX_SPARE_BYTES: usize = 16 << 20;
+const MAX_SPARE_BUFFERS: usize = 64;
 
 static SPARE: Mutex<Vec<Vec<u8>>> = Mutex::new(Vec::new());
 
@@ -20,6 +21,16 @@ static SPARE: Mutex<Vec<Vec<u8>>> = Mutex::new(Vec::new());
 pub(crate) struct Recycled(Vec<u8>);
 
 impl Recycled {
+    #[cfg(feature = "driver")]
+    pub(crate) fn copy(bytes: &[u8]) -> Bytes {
+        if bytes.len() < LARGE {
+            return Bytes::copy_from_slice(bytes);
+        }
+        let mut copy = Self::default();
+        copy.push(bytes);
+        copy.into()
+    }
+
     pub(crate) fn with_capacity(capacity: usize) -> Self {
         Self(Vec::with_capacity(capacity))
     }
@@ -34,9 +45,10 @@ impl Recycled {
 
     #[cold]
     pub(crate) fn reserve(&mut self, more: usize) {
+        let needed = self.0.len() + more;
         if self.0.capacity() < LARGE
-            && self.0.len() + more > LARGE / 2
-            && let Some(mut spare) = SPARE.lock().ok().and_then(|mut spare| spare.pop())
+            && needed.max(2 * self.0.capacity()) >= LARGE
+            && let Some(mut spare) = take_spare(needed)
         {
             spare.extend_from_slice(&self.0);
             self.0 = spare;
@@ -45,11 +57,20 @@ impl Recycled {
     }
 }
 
+/// The smallest that is large enough, or else the largest.
+fn take_spare(needed: usize) -> Option<Vec<u8>> {
+    let mut spare = SPARE.lock().ok()?;
+    let misfit = |&at: &usize| (spare[at].capacity() < needed, spare[at].capacity().abs_diff(needed));
+    let best = (0..spare.len()).min_by_key(misfit)?;
+    Some(spare.swap_remove(best))
+}
+
 impl Drop for Recycled {
     fn drop(&mut self) {
         if self.0.capacity() >= LARGE
             && let Ok(mut spare) = SPARE.lock()
-            && spare.iter().chain([&self.0]).map(Vec::capacity).sum::<usize>() <= MAX_SPARE
+            && spare.len() < MAX_SPARE_BUFFERS
+            && spare.iter().chain([&self.0]).map(Vec::capacity).sum::<usize>() <= MAX_SPARE_BYTES
         {
             self.0.clear();
             spare.push(mem::take(&mut self.0));
