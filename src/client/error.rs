@@ -11,10 +11,10 @@ use crate::protocol::Version;
 use crate::text::Printable;
 
 /// A failed call. Its message is one line that names the cause, and holds no secret.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Error(Box<Details>);
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 struct Details {
     kind: ErrorKind,
     outcome: Outcome,
@@ -87,6 +87,13 @@ impl fmt::Display for Error {
             out.write_str("; the outcome is unknown: the call may have run")?;
         }
         Ok(())
+    }
+}
+
+/// The same as its message, since `main` prints the error that it returns in this form.
+impl fmt::Debug for Error {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, out)
     }
 }
 

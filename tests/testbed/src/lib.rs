@@ -3,4 +3,5 @@
 #[cfg(doctest)]
 #[doc = include_str!("../../../README.md")]
 #[doc = include_str!("../../../docs/clients.md")]
+#[doc = include_str!("../../../docs/servers.md")]
 struct Manual;

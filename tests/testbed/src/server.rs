@@ -32,6 +32,9 @@ pub(crate) struct Arguments {
     /// Requires a bearer token, and makes SECRET that of the principal NAME
     #[arg(long, value_name = "NAME=SECRET")]
     token: Vec<String>,
+    /// Lets the pages of this origin in
+    #[arg(long)]
+    origin: Vec<String>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -63,7 +66,7 @@ type Finished = Mutex<HashSet<String>>;
 
 pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     let address = SocketAddr::from((Ipv4Addr::LOCALHOST, arguments.port));
-    let mut config = ServerConfig::new();
+    let mut config = arguments.origin.iter().fold(ServerConfig::new(), ServerConfig::allow_origin);
     for token in &arguments.token {
         let (name, secret) = token.split_once('=').ok_or("a token is NAME=SECRET")?;
         config = config.bearer_token(secret, Principal::new(name));
