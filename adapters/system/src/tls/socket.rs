@@ -47,7 +47,8 @@ impl Socket for TlsSocket {
             match self.session.reader().read(buffer) {
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {
                     // A server's handshake happens here, so that the timeout of its first head covers it.
-                    let _ = self.poll_flush(cx)?;
+                    // A write that fails must not hide what the peer said before it closed.
+                    let _ = self.poll_flush(cx);
                     ready!(self.poll_receive(cx))?
                 }
                 // Many servers close without saying so. JSON and events show by themselves if they are cut off.
@@ -58,7 +59,8 @@ impl Socket for TlsSocket {
     }
 
     fn poll_write(&mut self, cx: &mut Context<'_>, slices: &[IoSlice<'_>]) -> Poll<io::Result<usize>> {
-        ready!(self.poll_flush(cx))?;
+        // A server that turns a connection away writes before it has read.
+        ready!(self.poll_handshake(cx))?;
         Poll::Ready(self.session.writer().write_vectored(slices))
     }
 
