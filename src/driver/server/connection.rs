@@ -22,8 +22,8 @@ use crate::server::Shutdown;
 use crate::server::permit::Permit;
 use crate::time::Instant;
 
-/// How long a client that is still sending gets to read its refusal. Closing on unread bytes resets the
-/// connection, which can destroy what was written to it.
+/// How long a refused client may be silent before its connection is closed. Closing on one that is still sending
+/// resets the connection, which can destroy the refusal.
 const LINGER: Duration = Duration::from_secs(2);
 
 pub(super) struct Connection {
@@ -135,7 +135,8 @@ impl Connection {
     }
 
     async fn close(&mut self, is_unread: bool) {
-        let (deadline, mut is_shut) = (self.now() + LINGER, false);
+        let (mut deadline, mut is_shut) = (self.now() + LINGER, false);
+        let latest = deadline + self.service.0.server.limits().body_timeout;
         poll_fn(|cx| {
             if !is_shut && let Poll::Ready(written) = self.output.poll_write(&mut *self.socket, cx) {
                 self.socket.shutdown(cx);
@@ -144,7 +145,8 @@ impl Connection {
                     return Poll::Ready(());
                 }
             }
-            while let Poll::Ready(read) = poll_bytes(&mut *self.socket, cx) {
+            while is_shut && let Poll::Ready(read) = poll_bytes(&mut *self.socket, cx) {
+                deadline = latest.min(self.now() + LINGER);
                 if !read.is_ok_and(|discarded| !discarded.is_empty()) || self.now() >= deadline {
                     return Poll::Ready(());
                 }
