@@ -176,13 +176,12 @@ impl Turn {
 
     fn queue_head(&mut self, mut head: response::Parts, body: Option<Body>, connection: &mut Connection) {
         // A body that was not wanted is skipped if it is here already. Otherwise it is not waited for.
-        while !self.is_read && self.keeps_alive {
-            match connection.decoder.decode(&mut connection.input) {
-                Ok(Some(part)) => self.is_read = matches!(part, Part::End),
-                _ => self.keeps_alive = false,
-            }
+        while !self.is_read
+            && let Ok(Some(part)) = connection.decoder.decode(&mut connection.input)
+        {
+            self.is_read = matches!(part, Part::End);
         }
-        self.keeps_alive &= connection.service.0.lifecycle.phase().is_none();
+        self.keeps_alive &= self.is_read && connection.service.0.lifecycle.phase().is_none();
         if !self.keeps_alive || self.version == Version::HTTP_10 {
             head.headers.insert(
                 CONNECTION,
