@@ -30,6 +30,8 @@ pub(super) struct Work {
     inbox: Option<Inbox>,
     alarm: Alarm,
     phase: Option<Shutdown>,
+    /// The exchange has yet to hear of [`Shutdown::Drained`]. The last answers may still be in its inbox.
+    owes_drained: bool,
     busy: Option<Permit>,
 }
 
@@ -51,6 +53,7 @@ impl Work {
             inbox: None,
             alarm,
             phase: None,
+            owes_drained: false,
             busy: None,
         }
     }
@@ -59,8 +62,8 @@ impl Work {
     pub(super) fn input(&mut self, input: impl FnOnce(&mut Exchange, Now)) -> Now {
         let (now, _span) = (self.service.0.host.now(), self.span.enter());
         if let Some(phase) = self.service.0.lifecycle.phase().filter(|&phase| Some(phase) > self.phase) {
-            self.phase = Some(phase);
-            self.exchange.handle_shutdown(phase, now);
+            (self.phase, self.owes_drained) = (Some(phase), phase == Shutdown::Drained);
+            self.exchange.handle_shutdown(if self.owes_drained { Shutdown::Draining } else { phase }, now);
         }
         input(&mut self.exchange, now);
         now
@@ -94,6 +97,8 @@ impl Work {
                 && !pushes.is_empty()
             {
                 pushes.into_iter().for_each(|push| self.exchange.handle_push(push, now));
+            } else if self.reply.is_none() && std::mem::take(&mut self.owes_drained) {
+                self.exchange.handle_shutdown(Shutdown::Drained, now);
             } else if had_room < Some(has_room) && !self.jobs.is_empty() {
                 had_room = Some(has_room);
                 let exchange = &mut self.exchange;
