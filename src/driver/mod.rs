@@ -17,7 +17,7 @@ mod transport;
 mod write;
 
 #[cfg(feature = "router")]
-pub use self::server::{Served, Service};
+pub use self::server::{Minded, Served, Service};
 #[cfg(feature = "client")]
 pub use self::{
     client::{Cancel, Client, Missed, Notifications, Options},

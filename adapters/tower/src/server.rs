@@ -8,7 +8,7 @@ use std::{fmt, io};
 use bytes::{Buf, Bytes};
 use http_body::{Body, Frame, SizeHint};
 use mcp_sansio::buffer;
-use mcp_sansio::driver::{Served, Service};
+use mcp_sansio::driver::{Minded, Served, Service};
 use mcp_sansio::http::{Extensions, Request, Response};
 use mcp_sansio::server::ResponsePart;
 
@@ -95,7 +95,7 @@ impl<B: Body<Error: fmt::Display>> Future for ResponseFuture<B> {
         Poll::Ready(Ok(match (part, this.served.take()) {
             (Some(ResponsePart::Whole(response)), _) => response.map(|body| ResponseBody(Kind::Whole(body))),
             (Some(ResponsePart::Head(head)), Some(served)) => {
-                Response::from_parts(head, ResponseBody(Kind::Stream(served)))
+                Response::from_parts(head, ResponseBody(Kind::Stream(served.minded())))
             }
             _ => Response::new(ResponseBody(Kind::Cut)),
         }))
@@ -115,7 +115,7 @@ pub struct ResponseBody(Kind);
 #[derive(Debug)]
 enum Kind {
     Whole(buffer::Body),
-    Stream(Served),
+    Stream(Minded),
     /// It fails, which makes the HTTP server cut the connection or the stream.
     Cut,
 }
@@ -127,7 +127,7 @@ impl Body for ResponseBody {
     fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<io::Result<Frame<Bytes>>>> {
         let part = match &mut self.0 {
             Kind::Whole(body) => return Poll::Ready(body.take_piece().map(Frame::data).map(Ok)),
-            Kind::Stream(served) => ready!(served.poll_part(cx)),
+            Kind::Stream(stream) => ready!(stream.poll_part(cx)),
             Kind::Cut => None,
         };
         Poll::Ready(match part {

@@ -3,6 +3,7 @@
 mod accept;
 mod connection;
 mod lifecycle;
+mod minded;
 mod served;
 mod turn;
 mod work;
@@ -13,6 +14,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use self::lifecycle::Lifecycle;
+pub use self::minded::Minded;
 pub use self::served::Served;
 use crate::host::{Host, Listener};
 use crate::protocol::Change;

@@ -3,12 +3,13 @@
 use std::fmt;
 use std::future::poll_fn;
 use std::net::IpAddr;
+use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
 
-use super::Service;
 use super::work::Work;
+use super::{Minded, Service};
 use crate::server::permit::Permit;
 use crate::server::{Exchange, ResponsePart};
 
@@ -69,6 +70,11 @@ impl Served {
     /// Makes progress while there is no room. `Ready` means that the connection must be cut.
     pub fn poll_stalled(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         self.work().poll_until(cx, Exchange::is_abandoned)
+    }
+
+    /// For the rest of a stream, where the HTTP server does not say that it has no room and just stops polling.
+    pub fn minded(mut self) -> Minded {
+        Minded::new(Arc::clone(&self.work().service.0.host), self)
     }
 
     fn work(&mut self) -> &mut Work {
