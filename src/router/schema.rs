@@ -29,6 +29,7 @@ pub(super) fn generate<T: JsonSchema>(settings: SchemaSettings) -> Schema {
     schema.remove("$schema");
     if only_allows_objects(schema.as_value()) {
         schema.insert("type".into(), json!("object"));
+        with_properties(&mut schema);
     }
     schema
 }
