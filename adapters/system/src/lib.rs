@@ -43,6 +43,7 @@ pub mod api {
         SettingError, store,
     };
     pub use mcp_sansio::text::Printable;
+    pub use mcp_sansio::time::Now;
     pub use mcp_sansio::{http, json, model};
 
     pub use crate::{Bind, Network, StartError};
