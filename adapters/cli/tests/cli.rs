@@ -105,3 +105,16 @@ fn no_control_code_of_a_server_reaches_the_terminal() {
         }
     }
 }
+
+#[test]
+fn the_demo_calls_its_own_server_in_each_generation() {
+    let (code, out, error) = run(&["demo"]);
+    assert_eq!((code, &*error), (0, ""));
+    let parts: Vec<_> = out.split("http://127.0.0.1:").skip(1).collect();
+    assert_eq!(parts.len(), 3, "{out}");
+    for (part, generation) in parts.into_iter().zip(["stateless HTTP", "Streamable HTTP", "HTTP+SSE"]) {
+        for expected in [generation, "\n    3\n", "1/3 boiling", "3/3 pouring", r#""celsius":80"#] {
+            assert!(part.contains(expected), "{expected:?} is not in: {part}");
+        }
+    }
+}
