@@ -1,5 +1,6 @@
 //! Turns what a tool returns into its result.
 
+use std::any::Any;
 use std::error::Error;
 use std::fmt;
 
@@ -8,7 +9,7 @@ use schemars::generate::SchemaSettings;
 use serde::Serialize;
 
 use super::schema::{generate, is_type};
-use crate::jsonrpc::{Json, Object};
+use crate::jsonrpc::{Json, Object, ObjectBuilder};
 use crate::model::{CallToolResult, Content};
 use crate::server::CallError;
 
@@ -28,7 +29,7 @@ impl ToolError {
     pub(super) fn into_outcome(self) -> Result<Object, CallError> {
         match self.0.downcast::<CallError>() {
             Ok(error) => Err(*error),
-            Err(error) => CallToolResult::failure(error.to_string()).into_result(Form::Other),
+            Err(error) => CallToolResult::failure(error.to_string()).into_result(),
         }
     }
 }
@@ -51,69 +52,52 @@ pub trait ToolOutput: sealed::ToolOutput {}
 
 impl<T: sealed::ToolOutput> ToolOutput for T {}
 
-pub(super) use sealed::Form;
 use sealed::ToolOutput as _;
 
 pub(super) mod sealed {
     use super::{CallError, Json, Object};
 
-    /// What the type's schema has shown of all its values.
-    #[derive(Clone, Copy, Debug)]
-    pub enum Form {
-        Text,
-        Other,
-    }
-
     pub trait ToolOutput: Sized {
-        /// The form, and the `outputSchema`.
-        fn describe() -> (Form, Option<Json>) {
-            (Form::Other, None)
+        fn schema() -> Option<Json> {
+            None
         }
 
-        fn into_result(self, form: Form) -> Result<Object, CallError>;
+        fn into_result(self) -> Result<Object, CallError>;
     }
 }
 
-#[derive(Serialize)]
-#[serde(tag = "type", rename = "text")]
-struct TextItem<T> {
-    text: T,
-}
-
-impl<T: Serialize + JsonSchema> sealed::ToolOutput for T {
-    fn describe() -> (Form, Option<Json>) {
+impl<T: Serialize + JsonSchema + 'static> sealed::ToolOutput for T {
+    fn schema() -> Option<Json> {
         let schema = generate::<T>(SchemaSettings::draft2020_12().for_serialize());
-        let form = if is_type(&schema, "string") { Form::Text } else { Form::Other };
-        (form, is_type(&schema, "object").then(|| schema.to_value().into()))
+        is_type(&schema, "object").then(|| schema.to_value().into())
     }
 
-    fn into_result(self, form: Form) -> Result<Object, CallError> {
-        let result = Object::builder();
-        let result = match form {
-            // Text is encoded once, straight into its place.
-            Form::Text => result.member("content", &[TextItem { text: self }]),
-            Form::Other => Json::encode(&self).and_then(|json| match json.as_bytes().first() {
-                Some(b'"') => result.member("content", &[TextItem { text: json }]),
-                Some(b'n') => result.member("content", &[(); 0]),
-                Some(b'{') => result
-                    .raw("structuredContent", &json)
-                    .member("content", &[TextItem { text: json.as_str() }]),
-                _ => result.member("content", &[TextItem { text: json.as_str() }]),
-            }),
+    fn into_result(self) -> Result<Object, CallError> {
+        let with_text = |result: ObjectBuilder, text: &str| {
+            result.text_within("content", r#"[{"type":"text","text":"#, text, "}]").finish()
         };
-        result.map(|result| result.finish()).map_err(unencodable)
+        // The common case, and the one that can be large, is encoded once and straight into its place.
+        if let Some(text) = (&self as &dyn Any).downcast_ref::<String>() {
+            return Ok(with_text(Object::builder(), text));
+        }
+        let json = Json::encode(&self).map_err(unencodable)?;
+        Ok(match json.as_bytes().first() {
+            Some(b'n') => Object::builder().member("content", &[(); 0]).map_err(unencodable)?.finish(),
+            Some(b'{') => with_text(Object::builder().raw("structuredContent", &json), json.as_str()),
+            _ => with_text(Object::builder(), &json.to_text().unwrap_or(json.as_str().into())),
+        })
     }
 }
 
 impl sealed::ToolOutput for CallToolResult {
-    fn into_result(self, _: Form) -> Result<Object, CallError> {
+    fn into_result(self) -> Result<Object, CallError> {
         Json::encode(&self).map_err(unencodable)?.try_into().map_err(unencodable)
     }
 }
 
 impl sealed::ToolOutput for Content {
-    fn into_result(self, form: Form) -> Result<Object, CallError> {
-        CallToolResult::new([self]).into_result(form)
+    fn into_result(self) -> Result<Object, CallError> {
+        CallToolResult::new([self]).into_result()
     }
 }
 

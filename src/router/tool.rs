@@ -9,7 +9,6 @@ use schemars::generate::SchemaSettings;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use super::output::Form;
 use super::schema::{generate, is_type};
 use super::unblock::unblock;
 use super::{BlockingContext, Context, ToolError, ToolOutput};
@@ -44,11 +43,11 @@ impl<S: Send + Sync + 'static> Tool<S> {
         R: ToolOutput,
         F: Future<Output = Result<R, ToolError>> + Send + 'static,
     {
-        Self::typed::<A, R>(name, description, |signature| {
-            Box::new(move |arguments, cx| match signature.decode(&arguments) {
+        Self::typed::<A, R>(name, description, |takes_nothing| {
+            Box::new(move |arguments, cx| match decode(&arguments, takes_nothing) {
                 Ok(arguments) => {
                     let running = handler(arguments, cx);
-                    Box::pin(async move { signature.encode(running.await) })
+                    Box::pin(async move { encode(running.await) })
                 }
                 Err(error) => Box::pin(ready(error.into_outcome())),
             })
@@ -66,13 +65,12 @@ impl<S: Send + Sync + 'static> Tool<S> {
         R: ToolOutput,
     {
         let handler = Arc::new(handler);
-        Self::typed::<A, R>(name, description, |signature| {
+        Self::typed::<A, R>(name, description, |takes_nothing| {
             Box::new(move |arguments, cx| {
                 let (handler, host) = (Arc::clone(&handler), Arc::clone(&cx.0.host));
                 let running = unblock(&*host, move || {
-                    signature.encode(
-                        signature
-                            .decode(&arguments)
+                    encode(
+                        decode(&arguments, takes_nothing)
                             .and_then(|arguments| handler(arguments, BlockingContext(cx))),
                     )
                 });
@@ -134,7 +132,7 @@ impl<S: Send + Sync + 'static> Tool<S> {
     fn typed<A: JsonSchema, R: ToolOutput>(
         name: &str,
         description: &str,
-        run: impl FnOnce(Signature) -> Run<S>,
+        run: impl FnOnce(bool) -> Run<S>,
     ) -> Self {
         let schema = generate::<A>(SchemaSettings::draft2020_12());
         let takes_nothing = is_type(&schema, "null");
@@ -143,7 +141,7 @@ impl<S: Send + Sync + 'static> Tool<S> {
             true => json!({ "type": "object", "properties": {} }).into(),
             false => schema.to_value().into(),
         };
-        let (form, output_schema) = R::describe();
+        let output_schema = R::schema();
         let (name, description) = (name.to_owned(), Some(description.to_owned()));
         Self {
             description: model::Tool {
@@ -154,7 +152,7 @@ impl<S: Send + Sync + 'static> Tool<S> {
                 ..model::Tool::default()
             },
             scopes: Vec::new(),
-            run: run(Signature { takes_nothing, form }),
+            run: run(takes_nothing),
         }
     }
 
@@ -211,35 +209,24 @@ impl<S> fmt::Debug for Tool<S> {
     }
 }
 
-/// What the schemas have shown of a handler's types.
-#[derive(Clone, Copy)]
-struct Signature {
-    takes_nothing: bool,
-    form: Form,
+fn encode(returned: Result<impl ToolOutput, ToolError>) -> Outcome {
+    returned.map_or_else(ToolError::into_outcome, |value| value.into_result())
 }
 
-impl Signature {
-    fn decode<A: DeserializeOwned>(self, arguments: &Json) -> Result<A, ToolError> {
-        if self.takes_nothing {
-            return Ok(serde_json::from_str("null")?);
-        }
-        // Keeping track of the path is slow, so it is done only to explain a failure.
-        arguments.decode().map_err(|error| {
-            let traced = serde_path_to_error::deserialize::<_, A>(&mut serde_json::Deserializer::from_str(
-                arguments.as_str(),
-            ));
-            let path = traced.err().map(|traced| traced.path().to_string()).filter(|path| path != ".");
-            let text = error.to_string();
-            let problem = text.rsplit_once(" at line ").map_or(&*text, |(problem, _)| problem);
-            format!(
-                "Invalid arguments: {}{problem:.500}",
-                path.map(|path| format!("{path:.200}: ")).unwrap_or_default()
-            )
-            .into()
-        })
+/// `takes_nothing` means that the arguments' type is `()`, which no object decodes into.
+fn decode<A: DeserializeOwned>(arguments: &Json, takes_nothing: bool) -> Result<A, ToolError> {
+    if takes_nothing {
+        return Ok(serde_json::from_str("null")?);
     }
-
-    fn encode(self, returned: Result<impl ToolOutput, ToolError>) -> Outcome {
-        returned.map_or_else(ToolError::into_outcome, |value| value.into_result(self.form))
-    }
+    // Keeping track of the path is slow, so it is done only to explain a failure.
+    arguments.decode().map_err(|error| {
+        let mut again = serde_json::Deserializer::from_str(arguments.as_str());
+        let path = serde_path_to_error::deserialize::<_, A>(&mut again)
+            .err()
+            .map(|traced| traced.path().to_string());
+        let path = path.filter(|path| path != ".").map(|path| format!("{path:.200}: ")).unwrap_or_default();
+        let text = error.to_string();
+        let problem = text.rsplit_once(" at line ").map_or(&*text, |(problem, _)| problem);
+        format!("Invalid arguments: {path}{problem:.500}").into()
+    })
 }

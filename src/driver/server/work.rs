@@ -91,8 +91,7 @@ impl Work {
             {
                 self.reply = None;
                 self.exchange.handle_store(reply, now);
-            } else if let Some(inbox) =
-                self.inbox.as_ref().filter(|_| self.reply.is_none() && !self.exchange.is_done())
+            } else if let Some(inbox) = self.inbox.as_ref().filter(|_| self.exchange.wants_pushes())
                 && let pushes = inbox.take(cx.waker())
                 && !pushes.is_empty()
             {
