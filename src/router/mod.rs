@@ -8,6 +8,7 @@
 //! let router = Router::new("calc", "1.0").tool("add", "Adds two numbers", async |Add { a, b }, _cx| Ok(a + b));
 //! ```
 
+mod bounds;
 mod context;
 mod handler;
 mod job;

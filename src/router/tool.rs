@@ -9,6 +9,7 @@ use schemars::generate::SchemaSettings;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
+use super::bounds::Bounds;
 use super::schema::{generate, is_type};
 use super::unblock::unblock;
 use super::{BlockingContext, Context, ToolError, ToolOutput};
@@ -22,12 +23,14 @@ type Run<S> = Box<dyn Fn(Json, Context<S>) -> BoxFuture<Outcome> + Send + Sync>;
 
 /// A tool, for [`Router::with`](super::Router::with) or [`Router::add_tool`](super::Router::add_tool).
 ///
-/// Its arguments are a struct, from which its schema is derived, or `()`. Arguments that do not decode give a
-/// result with `isError` that names the field, so that a model can correct them.
+/// Its arguments are a struct, from which its schema is derived, or `()`. Arguments that do not decode, or that
+/// break a `range`, `length` or `regex` given with `#[schemars]`, give a result with `isError` that names
+/// the field, so that a model can correct them.
 #[must_use]
 pub struct Tool<S = ()> {
     pub(super) description: model::Tool,
     pub(super) scopes: Vec<String>,
+    bounds: Result<Option<Bounds>, String>,
     run: Run<S>,
 }
 
@@ -82,7 +85,7 @@ impl<S: Send + Sync + 'static> Tool<S> {
     /// Gives the tool this schema for its arguments, in place of the derived one. With arguments of type
     /// [`Json`], that makes a tool that is known only at run time. Its handler must check them.
     pub fn input_schema(mut self, schema: impl Into<Json>) -> Self {
-        self.description.input_schema = schema.into();
+        (self.description.input_schema, self.bounds) = (schema.into(), Ok(None));
         self
     }
 
@@ -152,6 +155,7 @@ impl<S: Send + Sync + 'static> Tool<S> {
                 ..model::Tool::default()
             },
             scopes: Vec::new(),
+            bounds: Bounds::of::<A>(),
             run: run(takes_nothing),
         }
     }
@@ -163,9 +167,18 @@ impl<S: Send + Sync + 'static> Tool<S> {
         {
             return Box::pin(ready(Err(CallError::Scopes(self.scopes.clone()))));
         }
-        match cx.params().get("arguments").filter(|arguments| !arguments.is_null()).unwrap_or_default() {
-            arguments if arguments.as_bytes().starts_with(b"{") => (self.run)(arguments, cx),
-            _ => Box::pin(ready(ToolError::from("Invalid arguments: they must be an object").into_outcome())),
+        let arguments =
+            cx.params().get("arguments").filter(|arguments| !arguments.is_null()).unwrap_or_default();
+        let checked = match &self.bounds {
+            _ if !arguments.as_bytes().starts_with(b"{") => Err("they must be an object".to_owned()),
+            Ok(Some(bounds)) => bounds.check(&arguments),
+            _ => Ok(()),
+        };
+        match checked {
+            Ok(()) => (self.run)(arguments, cx),
+            Err(problem) => {
+                Box::pin(ready(ToolError::from(format!("Invalid arguments: {problem}")).into_outcome()))
+            }
         }
     }
 }
@@ -194,7 +207,11 @@ impl<S> Tool<S> {
             () if !self.scopes.iter().all(is_scope) => {
                 "has a scope that is empty, or holds a space or a quote"
             }
-            () => return Ok(()),
+            () => {
+                let unsupported =
+                    |error| self.mistake(&format!("has a pattern that is not supported: {error}"));
+                return self.bounds.as_ref().map(drop).map_err(unsupported);
+            }
         }))
     }
 

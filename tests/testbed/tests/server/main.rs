@@ -17,6 +17,7 @@ macro_rules! on {
 }
 
 mod access;
+mod bounds;
 mod handlers;
 mod http;
 mod limits;
