@@ -11,7 +11,14 @@ on_both_adapters!(
     interim_heads_are_skipped_and_a_close_can_end_the_body,
     a_body_that_is_cut_short_fails_its_call,
     a_refused_connection_names_its_address_and_cause,
+    a_name_is_looked_up_and_an_address_that_listens_is_found,
 );
+
+fn a_name_is_looked_up_and_an_address_that_listens_is_found(adapter: Adapter) {
+    let server = Server::start(echo);
+    let client = adapter.build(config(&server.url.replace("127.0.0.1", "localhost")), network()).unwrap();
+    assert_eq!(client.echo().unwrap(), "hi");
+}
 
 fn a_refusal_is_heard_while_the_request_is_being_written(adapter: Adapter) {
     let authority = Authority::new("ours");
