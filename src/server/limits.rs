@@ -28,7 +28,7 @@ pub struct ServerLimits {
     pub max_total_log: usize,
     /// Broadcasts that a stream has not yet sent, in bytes. Past it, the stream is closed. 1 MiB.
     pub max_unsent_broadcasts: usize,
-    /// Answers that may wait on an HTTP+SSE stream before another comes, in bytes. 64 MiB.
+    /// Answers that an HTTP+SSE stream has not yet sent, in bytes. Past it, its session takes no new calls. 64 MiB.
     pub max_unsent_answers: usize,
     /// The time to send a request's head. 10 s.
     pub head_timeout: Duration,

@@ -95,3 +95,17 @@ fn a_result_is_never_dropped_for_its_size() {
         assert!(reader.set_reading(true).text().contains(&text), "{generation}");
     }
 }
+
+#[test]
+fn an_http_sse_reader_that_is_far_behind_loses_no_answer_but_gets_no_new_call() {
+    let rig = Rig::limited(|limits| limits.max_unsent_answers = 999);
+    let client = rig.client(mcp_sansio::protocol::Generation::HttpSse);
+    let calls = [1, 2, 3].map(|id| client.post(work(id)));
+    let reader = client.reader(calls[0]).set_reading(false);
+    for call in calls {
+        call.finish_with(&"x".repeat(1000));
+    }
+    assert_eq!(client.post(work(4)).status(), 503);
+    assert_eq!(reader.set_reading(true).text().matches(&"x".repeat(1000)).count(), 3);
+    assert_eq!(client.post(work(5)).status(), 202);
+}

@@ -18,7 +18,7 @@ use crate::server::exchange::Stage;
 use crate::server::permit::Permit;
 use crate::server::pipeline::Then;
 use crate::server::refusal::{Checked, Refusal};
-use crate::server::store::{Address, Push, StoreOp, StoreReply};
+use crate::server::store::{Address, Push, StoreOp, StoreReply, Update};
 use crate::server::{Call, CallError, CallKey, Exchange, Message, Output};
 
 /// What holds for every request of one POST.
@@ -103,6 +103,11 @@ impl Exchange {
             {
                 return Err(Refusal::lacks_scopes(&scopes));
             }
+            if self.session().is_some_and(|(_, session)| session.is_congested) {
+                return Err(Refusal::unavailable(
+                    "The session's stream has too many unread answers (max_unsent_answers)",
+                ));
+            }
             if self.is_draining {
                 return Err(Refusal::unavailable("The server is shutting down"));
             }
@@ -170,7 +175,7 @@ impl Exchange {
             Version::parse(&asked).filter(|version| !version.is_modern()).unwrap_or(Version::NEWEST_LEGACY);
         self.response.version = HeaderValue::from_static(version.as_str());
         *to_store = match self.session() {
-            Some((session, _)) => Some(StoreOp::Update { session, version: Some(version), log_level: None }),
+            Some((session, _)) => Some(StoreOp::Update { session, change: Update::Version(version) }),
             None => self.server.0.has_sessions.then(|| self.mint(Generation::Legacy, Some(version))),
         };
         Ok(self.server.0.constant.welcome(version))
@@ -178,8 +183,9 @@ impl Exchange {
 
     fn set_log_level(&self, params: &Object, to_store: &mut Option<StoreOp>) -> Result<Object, CallError> {
         let level = params.get("level").and_then(|level| level.decode().ok());
-        let log_level = Some(level.ok_or_else(|| CallError::invalid_params("level is no log level"))?);
-        *to_store = self.session().map(|(session, _)| StoreOp::Update { session, version: None, log_level });
+        let level = level.ok_or_else(|| CallError::invalid_params("level is no log level"))?;
+        *to_store =
+            self.session().map(|(session, _)| StoreOp::Update { session, change: Update::LogLevel(level) });
         Ok(Object::default())
     }
 

@@ -61,8 +61,14 @@ impl Exchange {
     pub(in crate::server) fn mint(&mut self, generation: Generation, version: Option<Version>) -> StoreOp {
         let id = SessionId(u128::from(self.server.random()) << 64 | u128::from(self.server.random()));
         let principal = self.principal.as_ref().map(|principal| principal.name.clone());
-        let session =
-            Session { principal, generation, version, log_level: None, stream: self.server.random() };
+        let session = Session {
+            principal,
+            generation,
+            version,
+            log_level: None,
+            is_congested: false,
+            stream: self.server.random(),
+        };
         // The id is a secret, so logs call a session by the number of its stream.
         tracing::debug!(session = session.stream, %generation, principal = ?session.principal, "a session begins");
         self.membership =

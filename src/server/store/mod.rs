@@ -82,8 +82,21 @@ pub struct Session {
     pub version: Option<Version>,
     /// The lowest level of log message that the client has asked for.
     pub log_level: Option<Level>,
+    /// The reader of its HTTP+SSE stream is too far behind for it to take new calls.
+    pub is_congested: bool,
     /// The number of its GET stream.
     pub stream: u64,
+}
+
+/// A new value for one field of a [`Session`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Update {
+    /// [`Session::version`].
+    Version(Version),
+    /// [`Session::log_level`].
+    LogLevel(Level),
+    /// [`Session::is_congested`].
+    Congested(bool),
 }
 
 /// A place within a session that pushes are sent to.
@@ -148,10 +161,8 @@ pub enum StoreOp {
     Update {
         /// The session.
         session: SessionId,
-        /// Its new version, if any.
-        version: Option<Version>,
-        /// Its new log level, if any.
-        log_level: Option<Level>,
+        /// What changes.
+        change: Update,
     },
     /// Forgets a session and its log, and pushes [`Push::SessionEnded`] to its subscribers.
     End {

@@ -56,13 +56,7 @@ impl MemoryStore {
                     |record: &Session| record.principal == principal && record.generation == generation;
                 self.shard(session).join(session, is_theirs, &addresses, inbox, now)
             }
-            StoreOp::Update { session, version, log_level } => {
-                self.shard(session).record(session).map(|record| {
-                    (record.version, record.log_level) =
-                        (version.or(record.version), log_level.or(record.log_level));
-                    StoreReply::Done
-                })
-            }
+            StoreOp::Update { session, change } => self.shard(session).update(session, change),
             StoreOp::Subscribe { session, address } => self.shard(session).subscribe(session, address, inbox),
             StoreOp::Leave { session, addresses } => {
                 self.shard(session).leave(session, &addresses, inbox, now)

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::log::Log;
 use crate::server::ServerLimits;
-use crate::server::store::{Address, Event, Inbox, Push, Session, SessionId, StoreReply};
+use crate::server::store::{Address, Event, Inbox, Push, Session, SessionId, StoreReply, Update};
 use crate::time::Instant;
 
 /// The first and the last of all addresses.
@@ -49,8 +49,14 @@ impl Shard {
         self.sessions.insert(session, Entry { record, last_used: now, subscriptions: 0 });
     }
 
-    pub(super) fn record(&mut self, session: SessionId) -> Option<&mut Session> {
-        self.sessions.get_mut(&session).map(|entry| &mut entry.record)
+    pub(super) fn update(&mut self, session: SessionId, change: Update) -> Option<StoreReply> {
+        let record = &mut self.sessions.get_mut(&session)?.record;
+        match change {
+            Update::Version(version) => record.version = Some(version),
+            Update::LogLevel(level) => record.log_level = Some(level),
+            Update::Congested(is_congested) => record.is_congested = is_congested,
+        }
+        Some(StoreReply::Done)
     }
 
     /// `None` if it is in use.
