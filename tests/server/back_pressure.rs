@@ -1,6 +1,6 @@
 //! A call's own notifications wait for its reader.
 
-use mcp_sansio::protocol::Generation::Legacy;
+use mcp_sansio::protocol::Generation::{HttpSse, Legacy};
 
 use crate::client::GENERATIONS;
 use crate::request::*;
@@ -99,7 +99,7 @@ fn a_result_is_never_dropped_for_its_size() {
 #[test]
 fn an_http_sse_reader_that_is_far_behind_loses_no_answer_but_gets_no_new_call() {
     let rig = Rig::limited(|limits| limits.max_unsent_answers = 999);
-    let client = rig.client(mcp_sansio::protocol::Generation::HttpSse);
+    let client = rig.client(HttpSse);
     let calls = [1, 2, 3].map(|id| client.post(work(id)));
     let reader = client.reader(calls[0]).set_reading(false);
     for call in calls {
