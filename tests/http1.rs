@@ -355,7 +355,10 @@ proptest! {
         let (mut text, body) = (Vec::new(), chunks.concat());
         encode_response_head(&mut text, &response.body(())?.into_parts().0, (!is_chunked).then_some(body.len()));
         if is_chunked {
-            chunks.iter().for_each(|chunk| encode_chunk(&mut text, chunk.as_bytes()));
+            for chunk in &chunks {
+                let rest = encode_chunk(&mut text, chunk.clone().into());
+                text.extend(rest.into_bytes());
+            }
         }
         text.extend(if is_chunked { LAST_CHUNK } else { body.as_bytes() });
 

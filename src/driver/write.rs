@@ -24,17 +24,26 @@ impl Default for Unwritten {
 }
 
 impl Unwritten {
-    /// Adds what `head` writes, and then `body`. Nothing can be added while a large body is unwritten.
-    pub(super) fn push(&mut self, head: impl FnOnce(&mut Vec<u8>), mut body: Body) {
+    /// Adds what `write` appends, and then the body that it returns. Nothing can be added while a large body
+    /// is unwritten. `length` is that body's, so that one allocation serves both.
+    pub(super) fn push_with(&mut self, length: usize, write: impl FnOnce(&mut Vec<u8>) -> Body) {
         debug_assert!(self.takes_more());
-        let (first, is_small) = (self.bytes.first_mut().get_mut(), body.remaining() < SMALL);
-        first.reserve(384 + if is_small { body.remaining() } else { 0 });
-        head(first);
+        let (first, is_small) = (self.bytes.first_mut().get_mut(), length < SMALL);
+        first.reserve(384 + if is_small { length } else { 0 });
+        let mut body = write(first);
         if is_small {
             first.put(&mut body);
         } else {
             *self.bytes.last_mut() = body;
         }
+    }
+
+    /// Adds what `head` appends, and then `body`.
+    pub(super) fn push(&mut self, head: impl FnOnce(&mut Vec<u8>), body: Body) {
+        self.push_with(body.remaining(), |out| {
+            head(out);
+            body
+        });
     }
 
     pub(super) fn takes_more(&self) -> bool {

@@ -1,7 +1,10 @@
 use std::io::Write;
 
+use bytes::Bytes;
 use http::header::{CONTENT_LENGTH, HOST, TRANSFER_ENCODING};
 use http::{HeaderMap, Method, StatusCode, Version, request, response};
+
+use crate::buffer::Body;
 
 /// Ends a chunked body.
 pub const LAST_CHUNK: &[u8] = b"0\r\n\r\n";
@@ -61,13 +64,14 @@ pub fn encode_response_head(out: &mut Vec<u8>, head: &response::Parts, length: O
     push(out, ["\r\n"]);
 }
 
-/// Appends one chunk of a body. Empty data adds nothing, since an empty chunk would end the body.
-pub fn encode_chunk(out: &mut Vec<u8>, data: &[u8]) {
-    if !data.is_empty() {
-        write!(out, "{:x}\r\n", data.len()).expect("writing to memory cannot fail");
-        out.extend_from_slice(data);
-        push(out, ["\r\n"]);
+/// Appends the size line of one chunk, and returns what must follow it, without copying `data`. Empty data
+/// gives nothing, since an empty chunk would end the body.
+pub fn encode_chunk(out: &mut Vec<u8>, data: Bytes) -> Body {
+    if data.is_empty() {
+        return Body::default();
     }
+    write!(out, "{:x}\r\n", data.len()).expect("writing to memory cannot fail");
+    Body::wrap(data, Bytes::from_static(b"\r\n"), Bytes::new())
 }
 
 /// Framing is left out: it must come from the body, or the peer would read the next message wrongly.

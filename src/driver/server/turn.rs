@@ -1,11 +1,10 @@
 //! One request on a connection, from its head to the last byte of its response.
 
 use std::cell::RefCell;
-use std::io::Write;
 use std::task::{Context, Poll};
 use std::time::{Duration, UNIX_EPOCH};
 
-use bytes::{Buf, Bytes};
+use bytes::Buf;
 use http::header::{CONNECTION, DATE, EXPECT};
 use http::{HeaderValue, Method, Version, request, response};
 
@@ -13,7 +12,7 @@ use super::Served;
 use super::connection::Connection;
 use crate::buffer::Body;
 use crate::driver::read::poll_bytes;
-use crate::http1::{LAST_CHUNK, Part, encode_response_head};
+use crate::http1::{LAST_CHUNK, Part, encode_chunk, encode_response_head};
 use crate::server::{ResponsePart, Shutdown};
 use crate::time::Instant;
 
@@ -159,9 +158,7 @@ impl Turn {
                 self.queue_head(head, None, connection);
             }
             ResponsePart::Chunk(events) if is_chunked => {
-                let size = events.len();
-                let chunk = Body::wrap(events, Bytes::from_static(b"\r\n"), Bytes::new());
-                connection.output.push(|out| drop(write!(out, "{size:x}\r\n")), chunk);
+                connection.output.push_with(events.len() + b"\r\n".len(), |out| encode_chunk(out, events));
             }
             ResponsePart::Chunk(events) => connection.output.push(|_| {}, events.into()),
             ResponsePart::End => {
