@@ -67,6 +67,11 @@ impl Object {
         })
     }
 
+    /// Whether the member called `key` is `true`.
+    pub fn is_true(&self, key: &str) -> bool {
+        self.find(key).is_some_and(|span| &self.json.0[span.range()] == b"true")
+    }
+
     /// How many members are called `key`.
     pub fn count(&self, key: &str) -> usize {
         self.members.iter().filter(|member| string_is(&self.json.0[member.key.range()], key)).count()
@@ -75,6 +80,11 @@ impl Object {
     /// Whether there is no member.
     pub fn is_empty(&self) -> bool {
         self.members.is_empty()
+    }
+
+    /// A copy to which more members can be added.
+    pub fn to_builder(&self) -> ObjectBuilder {
+        self.without(|_| false)
     }
 
     /// A copy that lacks the members whose keys `unwanted` picks, to which more can be added.
@@ -203,7 +213,7 @@ pub(super) fn quote(out: &mut Recycled, mut text: &str) {
     if text.len() < 256 {
         return serde_json::to_writer(out, text).expect("a string always encodes into memory");
     }
-    // This is three times as fast, but wants room for six times its input, so it gets a piece at a time.
+    // This is much faster, but wants room for six times its input, so it gets a piece at a time.
     let mut quoted = Vec::new();
     out.reserve(text.len() + text.len() / 8);
     out.push(b"\"");

@@ -144,8 +144,7 @@ impl Exchange {
         if !self.response.is_held() || !self.accept.stream {
             return;
         }
-        self.response.open_stream();
-        self.timer = Some(self.now.monotonic + self.server.0.limits.keep_alive);
+        self.open_stream();
         if let Some(version) = self.session().map(|(_, session)| session.version) {
             self.open_writer(false);
             if version == Some(Version::V2025_11_25) {

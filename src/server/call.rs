@@ -194,14 +194,24 @@ impl Call {
 
     /// The call's last message.
     pub fn answer(&self, outcome: Result<Object, CallError>) -> Message {
-        let encode = |result| Said::Result(self.server.encode_result(&self.request, self.version, &result));
-        Message { key: self.key, said: outcome.map_or_else(Said::Error, encode) }
+        self.server.answer(self.key, &self.request, self.version, outcome)
     }
 }
 
 impl Server {
+    pub(super) fn answer(
+        &self,
+        key: CallKey,
+        request: &Request,
+        version: Version,
+        outcome: Result<Object, CallError>,
+    ) -> Message {
+        let encode = |result| Said::Result(self.encode_result(request, version, &result));
+        Message { key, said: outcome.map_or_else(Said::Error, encode) }
+    }
+
     /// Adds what a modern result must or should have, where it lacks it.
-    pub(super) fn encode_result(&self, request: &Request, version: Version, result: &Object) -> Body {
+    fn encode_result(&self, request: &Request, version: Version, result: &Object) -> Body {
         let constant = &self.0.constant;
         let for_caches = constant.cache_defaults.iter().filter(|_| method::is_cacheable(&request.method));
         let lacking = constant

@@ -82,7 +82,7 @@ pub struct Exchange {
     pub(super) timer: Option<Instant>,
     pub(super) membership: Option<Box<Membership>>,
     pub(super) outputs: VecDeque<Output>,
-    pub(super) is_draining: bool,
+    is_draining: bool,
     /// Set once a legacy message has come whole, however long the store then takes to admit it.
     pub(super) outlives_connection: bool,
     /// What is to be asked of the store, in order, and what follows from each answer.
@@ -286,6 +286,16 @@ impl Exchange {
 
     pub(super) fn ask(&mut self, op: StoreOp, then: Then) {
         self.errands.push_back((op, then));
+    }
+
+    pub(super) fn refuse_if_draining(&self) -> Checked {
+        if self.is_draining { Err(Refusal::unavailable("The server is shutting down")) } else { Ok(()) }
+    }
+
+    /// Opens the response as a stream, and starts its keep-alives.
+    pub(super) fn open_stream(&mut self) {
+        self.response.open_stream();
+        self.timer = Some(self.now.monotonic + self.server.0.limits.keep_alive);
     }
 
     /// Every input goes through here, so a refusal at any stage ends the request in the same way.

@@ -63,8 +63,7 @@ impl Constants {
         };
         let offered = Object::try_from(capabilities.clone()).unwrap_or_default();
         let is_announced = |change: &Change| {
-            let flag = offered.object(change.capability()).and_then(|list| list.get("listChanged"));
-            flag.is_some_and(|flag| flag.as_str() == "true")
+            offered.object(change.capability()).is_some_and(|list| list.is_true("listChanged"))
         };
         let one = |key, value: Json| (key, Object::builder().raw(key, &value).finish());
         Self {
@@ -82,6 +81,6 @@ impl Constants {
     }
 
     pub(super) fn welcome(&self, version: Version) -> Object {
-        self.welcome.without(|_| false).text("protocolVersion", version.as_str()).finish()
+        self.welcome.to_builder().text("protocolVersion", version.as_str()).finish()
     }
 }

@@ -24,7 +24,7 @@ impl Client {
         let Some(call) = self.calls.get_mut(&call_id) else { return };
         let mut own_meta = call.meta.as_deref().cloned().unwrap_or_default();
         if call.options.wants_progress {
-            own_meta = own_meta.without(|_| false).raw(meta::PROGRESS_TOKEN, &Json::from(id)).finish();
+            own_meta = own_meta.to_builder().raw(meta::PROGRESS_TOKEN, &Json::from(id)).finish();
         }
         let mut outgoing = match link.generation {
             Generation::Modern => self.modern.post(&link, id, &call.method, &call.params, &own_meta),

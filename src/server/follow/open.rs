@@ -30,8 +30,7 @@ impl Exchange {
             let said = Said::Error(CallError::invalid_params("notifications must be an object"));
             return self.said(Message { key: CallKey(0), said });
         };
-        let is_asked =
-            |change: &Change| filter.get(change.filter()).is_some_and(|flag| flag.as_str() == "true");
+        let is_asked = |change: &Change| filter.is_true(change.filter());
         let changes = self.server.0.constant.changes.iter().copied().filter(is_asked).collect();
         let name = Object::builder().raw(meta::SUBSCRIPTION_ID, request.id.as_json()).finish();
         let params = Object::builder().raw(meta::KEY, name.as_json()).finish();
@@ -75,9 +74,7 @@ impl Exchange {
     }
 
     fn prepare(&mut self, kind: Kind) -> Checked {
-        if self.is_draining {
-            return Err(Refusal::unavailable("The server is shutting down"));
-        }
+        self.refuse_if_draining()?;
         let permit = self.server.0.streams.take();
         let _permit = permit
             .ok_or_else(|| Refusal::unavailable("The server has too many streams (max_connections)"))?;
@@ -103,8 +100,7 @@ impl Exchange {
             self.response.empty(StatusCode::NO_CONTENT);
             return self.finish();
         }
-        self.response.open_stream();
-        self.timer = Some(self.now.monotonic + self.server.0.limits.keep_alive);
+        self.open_stream();
         let session = self.session().map(|(id, session)| (id, session.version));
         let Stage::Following(follow) = &mut self.stage else { return Ok(()) };
         match (&mut follow.kind, reply, session) {
@@ -113,8 +109,7 @@ impl Exchange {
                 let granted = changes
                     .iter()
                     .fold(Object::builder(), |granted, change| granted.raw(change.filter(), &yes));
-                let params =
-                    params.without(|_| false).raw("notifications", granted.finish().as_json()).finish();
+                let params = params.to_builder().raw("notifications", granted.finish().as_json()).finish();
                 self.response.event(
                     "message",
                     None,

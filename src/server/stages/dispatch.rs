@@ -108,9 +108,7 @@ impl Exchange {
                     "The session's stream has too many unread answers (max_unsent_answers)",
                 ));
             }
-            if self.is_draining {
-                return Err(Refusal::unavailable("The server is shutting down"));
-            }
+            self.refuse_if_draining()?;
             settings
                 .calls
                 .take()
@@ -158,8 +156,7 @@ impl Exchange {
                 return Ok(());
             }
         };
-        let encode = |result| Said::Result(self.server.encode_result(&request, version, &result));
-        let message = Message { key, said: outcome.map_or_else(Said::Error, encode) };
+        let message = self.server.answer(key, &request, version, outcome);
         match to_store {
             Some(op) => self.ask(op, Then::Answer(message)),
             None => self.said(message)?,
