@@ -2,29 +2,11 @@
 
 mod adapter;
 mod authority;
+#[path = "../../common/mod.rs"]
+mod common;
 mod server;
-
-use std::time::{Duration, Instant};
 
 pub(crate) use adapter::{Adapter, Client, config, network, runtime};
 pub(crate) use authority::Authority;
+pub(crate) use common::{NEVER, PATIENCE, assert_says, wait_until};
 pub(crate) use server::{Peer, Request, Server, UNREAD, echo};
-
-/// How long a test waits for what must happen.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(30);
-/// A limit that no test lives to see.
-pub(crate) const NEVER: Duration = Duration::from_secs(3000);
-
-#[track_caller]
-pub(crate) fn wait_until(mut holds: impl FnMut() -> bool) {
-    let start = Instant::now();
-    while !holds() {
-        assert!(start.elapsed() < PATIENCE, "it never happened");
-        std::thread::sleep(Duration::from_millis(5));
-    }
-}
-
-#[track_caller]
-pub(crate) fn assert_says(text: impl std::fmt::Display, part: &str) {
-    assert!(text.to_string().contains(part), "{part:?} is not in: {text}");
-}
