@@ -13,11 +13,16 @@ pub mod host;
 #[cfg(any(feature = "server", all(feature = "driver", feature = "client")))]
 mod sync;
 
+#[cfg(any(feature = "router", all(feature = "driver", feature = "client")))]
+mod unblock;
+
 pub mod jsonrpc;
 
 pub mod sse;
 
 pub mod http1;
+
+pub mod stdio;
 
 pub mod protocol;
 

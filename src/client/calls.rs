@@ -4,12 +4,13 @@ use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::input::Round;
 use super::session::Session;
 use super::transport::Resumption;
 use super::wire::{Link, Purpose};
 use super::{CallId, CallOptions, Client, Error, ErrorKind, Event, Outcome, Timer};
-use crate::jsonrpc::{Id, Notification, Object};
-use crate::protocol::{meta, method};
+use crate::jsonrpc::Object;
+use crate::protocol::{Generation, meta, method};
 use crate::time::Instant;
 
 pub(super) struct Call {
@@ -22,8 +23,11 @@ pub(super) struct Call {
     pub options: CallOptions,
     pub state: State,
     pub repeats: Repeats,
+    /// How often the server has asked for input.
+    pub rounds: u32,
+    pub cache_epoch: u64,
+    pub started: Instant,
     timeout: Duration,
-    started: Instant,
 }
 
 /// Who wants what of a call.
@@ -33,9 +37,15 @@ pub(super) enum Goal {
     Result,
     /// The user wants negotiation to end. Nothing is sent for it.
     Connection,
+    /// The user wants it sent as a notification.
+    Notification,
+    /// This subscription wants a modern listen, or else only a session.
+    Listen(CallId),
+    /// This subscription wants the updates of one resource, in a legacy session.
+    Subscribe(CallId),
     /// The client wants a page of tools, to learn their headers.
     ToolHeaders,
-    /// The client tells a new session what the user told an old one.
+    /// The client brings the session into line with what the user has asked of it, or of an earlier one.
     Restore,
 }
 
@@ -44,6 +54,8 @@ pub(super) enum State {
     Queued,
     /// Refused for its headers with this error, and waiting for the tools to be listed.
     AwaitingToolHeaders(Error),
+    /// The server has asked for input, and the call's clock has stopped.
+    AwaitingInput(Box<Round>),
     Sent(Attempt),
 }
 
@@ -73,7 +85,7 @@ impl Call {
     }
 
     pub(super) fn owner(&self, id: CallId) -> Option<CallId> {
-        matches!(self.goal, Goal::Result | Goal::Connection).then_some(id)
+        matches!(self.goal, Goal::Result | Goal::Connection | Goal::Notification).then_some(id)
     }
 
     pub(super) fn timeout(&self) -> Duration {
@@ -92,11 +104,27 @@ impl Client {
         let id = CallId(self.next_id());
         let timeout = options.timeout.unwrap_or(self.limits.timeout);
         let (state, repeats, started) = (State::Queued, Repeats::default(), self.now.monotonic);
-        let mut call =
-            Box::new(Call { goal, method, params, meta: None, options, state, repeats, timeout, started });
-        if call.params.get(meta::KEY).is_some() {
+        let mut call = Box::new(Call {
+            goal,
+            method,
+            params,
+            meta: None,
+            options,
+            state,
+            repeats,
+            rounds: 0,
+            cache_epoch: 0,
+            timeout,
+            started,
+        });
+        if call.params.get(meta::KEY).is_some() || call.options.meta.is_some() {
             // The version is the client's to name, and so is the token: the user's own could be another call's.
-            let given = call.params.object(meta::KEY).unwrap_or_default();
+            let (own, added) = (
+                call.params.object(meta::KEY).unwrap_or_default(),
+                call.options.meta.take().unwrap_or_default(),
+            );
+            let others = own.without(|key| added.count(key) > 0);
+            let given = added.iter().fold(others, |all, (key, value)| all.raw(&key, &value)).finish();
             call.options.wants_progress |= given.get(meta::PROGRESS_TOKEN).is_some();
             let kept = given.without(|key| [meta::PROGRESS_TOKEN, meta::PROTOCOL_VERSION].contains(&key));
             call.meta = Some(Box::new(kept.finish()));
@@ -129,8 +157,20 @@ impl Client {
             Session::Idle if call.goal == Goal::Restore => self.give_up(id, ErrorKind::Cancelled),
             Session::Idle => self.negotiate(),
             Session::Negotiating(_) => {}
-            Session::Ready(_) if call.goal == Goal::Connection => self.finish(id, Ok(Object::default())),
-            Session::Ready(link) => self.post(id, Arc::clone(link)),
+            Session::Ready(link) => {
+                let (is_modern, done) = (link.generation == Generation::Modern, || Some(Object::default()));
+                let known = match (call.goal, &*call.method) {
+                    (Goal::Connection, _) => done(),
+                    (Goal::Listen(_), _) if !is_modern => done(),
+                    // A modern server is told the level with each request, and asks for the roots whenever it needs them.
+                    (_, method::SET_LOG_LEVEL | method::ROOTS_CHANGED) if is_modern => done(),
+                    _ => self.cache.get(call, self.now.monotonic),
+                };
+                match known {
+                    Some(result) => self.finish_unsent(id, result),
+                    None => self.post(id, Arc::clone(link)),
+                }
+            }
             Session::Closing | Session::Closed => {
                 self.finish(id, Err(Error::new(ErrorKind::Closed, Outcome::NotRun)))
             }
@@ -156,34 +196,11 @@ impl Client {
         ids
     }
 
-    /// Hands on a notification, which came on the stream of `carrier` if that is a call.
-    pub(super) fn notified(&mut self, carrier: Option<CallId>, notification: Notification) {
-        match (&*notification.method, carrier) {
-            (method::PROGRESS, _) => return self.progressed(&notification.params).unwrap_or_default(),
-            (method::LISTEN_ACKNOWLEDGED, Some(id)) => self.acknowledged(id).unwrap_or_default(),
-            _ => {}
-        }
-        let call = carrier.and_then(|id| self.calls.get(&id)?.owner(id));
-        self.emit(Event::Notification { call, notification });
-    }
-
-    /// From here on, silence is what a listen expects.
-    fn acknowledged(&mut self, id: CallId) -> Option<()> {
-        self.calls.get_mut(&id).filter(|call| call.method == method::LISTEN)?.attempt()?.is_listening = true;
-        self.timers.clear(Timer::Call(id));
-        Some(())
-    }
-
-    fn progressed(&mut self, params: &Object) -> Option<()> {
-        let token = Id::new(params.get(meta::PROGRESS_TOKEN)?)?.to_number()?;
-        let id = *self.attempts.get(&token)?;
-        let call = self.calls.get(&id).filter(|call| call.options.wants_progress)?;
-        if self.timers.clear(Timer::Call(id)) {
+    pub(super) fn restart_clock(&mut self, id: CallId) {
+        if let Some(call) = self.calls.get(&id) {
             let latest = call.started + self.limits.max_call_time.max(call.timeout);
             self.timers.set(Timer::Call(id), latest.min(self.now.monotonic + call.timeout));
         }
-        self.emit(Event::Progress { call: call.owner(id)?, progress: params.as_json().decode().ok()? });
-        Some(())
     }
 
     pub(super) fn call_timed_out(&mut self, id: CallId) {
@@ -194,6 +211,9 @@ impl Client {
             (State::Queued, Session::Negotiating(handshake)) => {
                 self.finish(id, Err(handshake.ladder.error(ErrorKind::Timeout(waited))));
             }
+            (State::AwaitingInput(_), _) => self.end_round(id),
+            // The end of the input starts its clock again.
+            (State::Sent(_), _) if self.inputs.hold_up(id) => {}
             _ => self.give_up(id, ErrorKind::Timeout(waited)),
         }
     }
@@ -211,11 +231,21 @@ impl Client {
         self.finish(id, Err(if is_sent { error.with_outcome(Outcome::Unknown) } else { error }));
     }
 
+    /// Ends a call whose result needed no answer from the server, and is nothing to cache anew.
+    pub(super) fn finish_unsent(&mut self, id: CallId, result: Object) {
+        self.calls.get_mut(&id).into_iter().for_each(|call| call.cache_epoch = u64::MAX);
+        self.finish(id, Ok(result));
+    }
+
     /// The one place where a call ends.
     pub(super) fn finish(&mut self, id: CallId, result: Result<Object, Error>) {
         self.end_attempt(id);
         let Some(call) = self.calls.remove(&id) else { return };
         self.timers.clear(Timer::Call(id));
+        self.withdraw_inputs_of(id);
+        if result.as_ref().is_err_and(|error| matches!(error.kind(), ErrorKind::Rpc { .. })) {
+            self.cache.doubt(&call);
+        }
         let result = match result {
             Ok(result) => Ok(self.learn(&call, result)),
             Err(error) if call.repeats.for_lost_answer && error.outcome() == Outcome::NotRun => {
@@ -224,7 +254,13 @@ impl Client {
             failed => failed,
         };
         match (call.goal, result) {
-            (Goal::Result | Goal::Connection, result) => self.emit(Event::Done { call: id, result }),
+            (Goal::Result | Goal::Connection | Goal::Notification, result) => {
+                self.emit(Event::Done { call: id, result })
+            }
+            (Goal::Listen(subscription), result) => self.listen_ended(subscription, result),
+            (Goal::Subscribe(subscription), result) => {
+                self.subscribed(subscription, &call.params, result.map(drop))
+            }
             (Goal::ToolHeaders, result) => self.tools_listed(result.ok(), call.options),
             (Goal::Restore, Err(error)) => tracing::warn!(method = &*call.method, %error, "not restored"),
             (Goal::Restore, Ok(_)) => {}
@@ -248,11 +284,19 @@ impl Client {
     }
 
     /// Keeps what a result says about later requests.
-    fn learn(&mut self, call: &Call, result: Object) -> Object {
-        match &*call.method {
-            method::LIST_TOOLS if self.is_modern() => return self.modern.learn_tools(result),
-            _ if call.goal == Goal::Result => self.wishes.record(&call.method, &call.params),
-            _ => {}
+    fn learn(&mut self, call: &Call, mut result: Object) -> Object {
+        if call.goal == Goal::Result {
+            self.wishes.record(&call.method, &call.params);
+        }
+        if self.is_modern() {
+            match &*call.method {
+                method::LIST_TOOLS if self.stdio.is_none() => result = self.modern.learn_tools(result),
+                method::SET_LOG_LEVEL => {
+                    self.modern.set_log_level(&call.params.text("level").unwrap_or_default())
+                }
+                _ => {}
+            }
+            self.cache.put(call, &result, self.now.monotonic, self.limits.max_cache);
         }
         result
     }

@@ -7,11 +7,13 @@ use std::time::Duration;
 use http::HeaderMap;
 
 use super::headers;
-use crate::jsonrpc::MAX_DEPTH;
-use crate::model::Implementation;
+use super::input::Responders;
+use crate::host::Program;
+use crate::jsonrpc::{Json, MAX_DEPTH, Object};
+use crate::model::{ClientCapabilities, Implementation};
 use crate::protocol::Generation;
 
-/// The settings of a client. A URL alone converts into one.
+/// The settings of a client. A URL or a [`Program`] alone converts into one.
 ///
 /// ```
 /// # use std::time::Duration;
@@ -24,19 +26,34 @@ use crate::protocol::Generation;
 #[derive(Clone)]
 #[must_use]
 pub struct Config {
-    pub(super) url: String,
+    pub(super) place: Place,
     pub(super) headers: Vec<(String, String)>,
     pub(super) info: Implementation,
     pub(super) generation: Option<Generation>,
+    pub(super) responders: Responders,
+    /// What the client declares. The callbacks, such as [`on_form`](Self::on_form), add their own.
+    pub capabilities: ClientCapabilities,
     /// Every bound on time and size.
     pub limits: Limits,
+}
+
+#[derive(Clone)]
+pub(super) enum Place {
+    Url(String),
+    Program(Arc<Program>),
 }
 
 impl Config {
     /// The defaults, for the server at `url`. A user name and password in it are sent as Basic authentication.
     pub fn new(url: impl Into<String>) -> Self {
+        Self::at(Place::Url(url.into()))
+    }
+
+    fn at(place: Place) -> Self {
         Self {
-            url: url.into(),
+            place,
+            responders: Responders::default(),
+            capabilities: ClientCapabilities::default(),
             headers: Vec::new(),
             info: Implementation::new(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION")),
             generation: None,
@@ -66,6 +83,17 @@ impl Config {
         self
     }
 
+    /// Declares an extension in the client's capabilities, with its settings.
+    pub fn extension(mut self, identifier: &str, settings: impl Into<Json>) -> Self {
+        self.capabilities.extensions.get_or_insert_default().insert(identifier.to_owned(), settings.into());
+        self
+    }
+
+    /// Whether the server is a [`Program`], and not at a URL.
+    pub fn is_stdio(&self) -> bool {
+        matches!(self.place, Place::Program(_))
+    }
+
     /// Sets the name and version that the client gives to servers.
     pub fn info(mut self, info: Implementation) -> Self {
         self.info = info;
@@ -76,6 +104,12 @@ impl Config {
 impl<S: AsRef<str>> From<S> for Config {
     fn from(url: S) -> Self {
         Self::new(url.as_ref())
+    }
+}
+
+impl From<Program> for Config {
+    fn from(program: Program) -> Self {
+        Self::at(Place::Program(Arc::new(program)))
     }
 }
 
@@ -101,7 +135,7 @@ pub struct Limits {
     pub probe_silence: Duration,
     /// How long a body that can bring no answer gets to end, so that its connection can be reused. 1 s.
     pub linger: Duration,
-    /// How long closing waits for the server. 2 s.
+    /// How long closing waits for the server, or for a child process to end by itself. 2 s.
     pub close_wait: Duration,
     /// The pause before a stream is opened again. It doubles while streams end empty. 50 ms.
     pub min_backoff: Duration,
@@ -117,6 +151,14 @@ pub struct Limits {
     pub max_calls: usize,
     /// Pages in one listing. 1,000.
     pub max_pages: usize,
+    /// Cached results, in bytes. Those that expire soonest go first. 16 MiB.
+    pub max_cache: usize,
+    /// Rounds of input in one call. 16.
+    pub max_input_rounds: u32,
+    /// Questions of the server's that are open at once. 1,024.
+    pub max_inputs: usize,
+    /// How long a callback may take to answer one. 10 minutes.
+    pub input_timeout: Duration,
 }
 
 impl Default for Limits {
@@ -134,6 +176,10 @@ impl Default for Limits {
             max_redirects: 5,
             max_calls: 16_384,
             max_pages: 1_000,
+            max_cache: 16 << 20,
+            max_input_rounds: 16,
+            max_inputs: 1_024,
+            input_timeout: Duration::from_secs(600),
         }
     }
 }
@@ -144,6 +190,8 @@ impl Default for Limits {
 pub struct CallOptions {
     pub(super) timeout: Option<Duration>,
     pub(super) headers: Option<Arc<HeaderMap>>,
+    pub(super) meta: Option<Arc<Object>>,
+    pub(super) wants_fresh: bool,
     pub(super) wants_progress: bool,
     pub(super) is_safe_to_repeat: bool,
 }
@@ -159,6 +207,19 @@ impl CallOptions {
     /// replaced. Those that [`Config::header`] ignores are ignored here too.
     pub fn headers(mut self, headers: HeaderMap) -> Self {
         Arc::make_mut(self.headers.get_or_insert_default()).extend(headers::admit(&headers));
+        self
+    }
+
+    /// Adds a member to the request's `_meta`, such as `traceparent`.
+    pub fn meta(mut self, key: &str, value: impl Into<Json>) -> Self {
+        let others = self.meta.unwrap_or_default().without(|other| other == key);
+        self.meta = Some(Arc::new(others.raw(key, &value.into()).finish()));
+        self
+    }
+
+    /// Asks the server even if the cache has a result.
+    pub fn fresh(mut self) -> Self {
+        self.wants_fresh = true;
         self
     }
 

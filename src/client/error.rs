@@ -183,6 +183,12 @@ pub enum ErrorKind {
         /// The result, as it came.
         result: Json,
     },
+    /// The server asked for input, and the client had none to give.
+    #[error("the server needs input that could not be given: {}", Printable(.0))]
+    Input(String),
+    /// A legacy server has no stream to announce changes on.
+    #[error("the server offers no stream for its changes: {0}")]
+    NoStream(Box<ErrorKind>),
     /// Nothing came for this long.
     #[error("timed out after {0:?}")]
     Timeout(Duration),

@@ -9,8 +9,8 @@ use super::ladder::{Action, Input, Ladder};
 use super::session::Session;
 use super::wire::{Heard, Link, Nature, Outgoing, Purpose};
 use super::{Client, ErrorKind, Timer};
-use crate::jsonrpc::{Json, Object, encode_notification, encode_request};
-use crate::protocol::{Generation, Version, method};
+use crate::jsonrpc::{Object, encode_notification, encode_request};
+use crate::protocol::{Generation, Version, method, revision};
 
 pub(super) struct Handshake {
     pub ladder: Ladder,
@@ -18,6 +18,8 @@ pub(super) struct Handshake {
     pub link: Arc<Link>,
     /// The id of the last `initialize`, by which HTTP+SSE answers it.
     pub initialize_id: Option<u64>,
+    /// The same for the last probe, on stdio.
+    pub probe_id: Option<u64>,
     /// How long the current step has.
     patience: Duration,
 }
@@ -25,9 +27,10 @@ pub(super) struct Handshake {
 impl Client {
     pub(super) fn negotiate(&mut self) {
         self.start.epoch += 1;
-        let (ladder, action) = Ladder::new(self.pinned);
+        let (ladder, action) = Ladder::new(self.pinned, self.stdio.is_some());
         let link = Arc::new(self.start.clone());
-        let handshake = Handshake { ladder, link, initialize_id: None, patience: self.limits.timeout };
+        let handshake =
+            Handshake { ladder, link, initialize_id: None, probe_id: None, patience: self.limits.timeout };
         self.session = Session::Negotiating(Box::new(handshake));
         self.act(action);
     }
@@ -95,7 +98,13 @@ impl Client {
                 let id = self.next_id();
                 let probe =
                     self.modern.post(&link, id, method::DISCOVER, &Object::default(), &Object::default());
-                self.wire.send(Purpose::Probe, probe, self.now);
+                if let Session::Negotiating(handshake) = &mut self.session {
+                    handshake.probe_id = Some(id);
+                }
+                self.send(Purpose::Probe, probe);
+                if self.stdio.is_some() {
+                    self.climb(Input::ProbeSent);
+                }
             }
             Action::Initialize(version) if current.generation == Generation::HttpSse => {
                 self.initialize(current, version)
@@ -114,7 +123,10 @@ impl Client {
                 self.stop_handshake();
                 let link = self.begin_step(Link { version: Some(server.version), ..current }, brief);
                 let body = encode_notification(method::INITIALIZED, &Object::default());
-                self.wire.send(Purpose::Confirm, Outgoing::post(&link, body), self.now);
+                self.send(Purpose::Confirm, Outgoing::post(&link, body));
+                if self.stdio.is_some() {
+                    self.climb(Input::Confirmed(Ok(())));
+                }
             }
             Action::Ready(server) if server.generation == Generation::Modern => {
                 let link = fresh(Generation::Modern, Some(server.version));
@@ -128,6 +140,7 @@ impl Client {
             Action::Fail(error) => {
                 tracing::debug!(%error, "negotiation failed");
                 self.end_session();
+                self.end_process();
                 self.fail_queued(&error);
             }
         }
@@ -140,10 +153,13 @@ impl Client {
             handshake.initialize_id = Some(id);
         }
         let params = Object::builder().text("protocolVersion", version.as_str());
-        let params = params.raw("capabilities", &Json::default()).raw("clientInfo", &self.info).finish();
+        let params =
+            params.member("capabilities", &self.inputs.capabilities).expect("capabilities always encode");
+        let params =
+            revision::fit_params(method::INITIALIZE, params.raw("clientInfo", &self.info).finish(), version);
         let mut outgoing = Outgoing::post(&link, encode_request(id, method::INITIALIZE, &params, &[]));
         outgoing.request_id = Some(id);
-        self.wire.send(Purpose::Initialize, outgoing, self.now);
+        self.send(Purpose::Initialize, outgoing);
     }
 
     fn begin_step(&mut self, link: Link, patience: Duration) -> Arc<Link> {

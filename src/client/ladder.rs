@@ -9,6 +9,9 @@
 //! | | 400, 404 or 405 that is no modern error | Step 3 |
 //! | 3. GET | An `endpoint` event on the same origin | `initialize` there: HTTP+SSE |
 //! | Any | -32022 | The best version that it lists, each once |
+//!
+//! On stdio there is no step 3. A process keeps to one era, so once it has been sent `initialize`, a late answer
+//! to the probe wins only if that is refused. One that dies of the probe is started again for step 2.
 
 use std::sync::Arc;
 
@@ -24,6 +27,11 @@ pub(super) struct Ladder {
     /// The versions that a server's list has sent us to.
     retried: Vec<Version>,
     steps: Vec<Step>,
+    is_stdio: bool,
+    /// The running process has been sent the probe.
+    is_probed: bool,
+    /// What it answered, too late.
+    late_answer: Option<Arc<Server>>,
 }
 
 #[derive(Clone)]
@@ -54,6 +62,7 @@ pub(super) enum Input {
     /// The step's time has run out.
     Timeout(ErrorKind),
     Fatal(ErrorKind),
+    ProcessEnded(Box<Failure>),
 }
 
 pub(super) enum Action {
@@ -71,20 +80,42 @@ pub(super) enum Action {
 }
 
 impl Ladder {
-    pub(super) fn new(pinned: Option<Generation>) -> (Self, Action) {
+    pub(super) fn new(pinned: Option<Generation>, is_stdio: bool) -> (Self, Action) {
         let (rung, action) = match pinned {
             None => (Rung::Probe { is_sent: false }, Action::Probe(Version::NEWEST)),
             Some(Generation::Modern) => (Rung::PatientProbe, Action::Probe(Version::NEWEST)),
             Some(Generation::Legacy) => initialize(Version::NEWEST_LEGACY, false),
             Some(Generation::HttpSse) => (Rung::OpenChannel, Action::OpenChannel),
         };
-        (Self { rung, pinned, retried: Vec::new(), steps: Vec::new() }, action)
+        (
+            Self {
+                rung,
+                pinned,
+                retried: Vec::new(),
+                steps: Vec::new(),
+                is_stdio,
+                is_probed: pinned.is_none(),
+                late_answer: None,
+            },
+            action,
+        )
     }
 
     pub(super) fn advance(&mut self, input: Input) -> Action {
         use Rung::*;
         let may_descend = self.pinned.is_none();
         let (rung, action) = match (self.rung.clone(), input) {
+            (Probe { .. } | Initialize { .. }, Input::ProcessEnded(failure))
+                if self.is_probed && failure.nature != Nature::Unsent =>
+            {
+                self.note(failure.kind);
+                (self.is_probed, self.late_answer) = (false, None);
+                initialize(Version::NEWEST_LEGACY, false)
+            }
+            (_, Input::ProcessEnded(failure)) => return self.fail(failure.kind),
+            (Initialize { .. }, Input::Initialize(Err(_))) if let Some(server) = self.late_answer.take() => {
+                return Action::Ready(server);
+            }
             (Probe { .. }, Input::ProbeSent) => (Probe { is_sent: true }, Action::WaitBriefly),
             (Probe { is_sent: true }, Input::Timeout(silence)) => {
                 self.note(silence);
@@ -120,8 +151,11 @@ impl Ladder {
             }
             (Initialize { probe_is_open: true }, Input::Probe(late)) => {
                 match late.ok().as_ref().and_then(modern_server) {
-                    Some(server) => return Action::Ready(server),
-                    None => (Initialize { probe_is_open: false }, Action::Wait),
+                    Some(server) if !self.is_stdio => return Action::Ready(server),
+                    answer => {
+                        self.late_answer = answer;
+                        (Initialize { probe_is_open: false }, Action::Wait)
+                    }
                 }
             }
             (Initialize { .. } | InitializeOnChannel, Input::Initialize(Ok(result))) => {
@@ -226,7 +260,7 @@ impl Ladder {
             Rung::InitializeOnChannel => "initialize over HTTP+SSE",
             Rung::Confirm(_) => "POST notifications/initialized",
         };
-        Step { tried, got }
+        Step { tried: tried.strip_prefix("POST ").filter(|_| self.is_stdio).unwrap_or(tried), got }
     }
 
     fn note(&mut self, got: ErrorKind) {
@@ -273,7 +307,10 @@ fn server(generation: Generation, version: Version, result: &Object, info: Optio
         generation,
         version,
         info: info.and_then(|info| info.decode().ok()),
-        capabilities: result.object("capabilities").unwrap_or_default().into(),
+        capabilities: result
+            .get("capabilities")
+            .and_then(|offered| offered.decode().ok())
+            .unwrap_or_default(),
         instructions: result.text("instructions").map(Into::into),
     })
 }

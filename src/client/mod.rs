@@ -2,22 +2,27 @@
 //!
 //! The crate's front page shows the loop that runs it.
 
+mod cache;
 mod calls;
 mod config;
 mod error;
 mod handshake;
 mod headers;
+mod input;
 mod ladder;
 mod notices;
+mod notifications;
 mod output;
 mod pager;
 mod repeat;
 mod restore;
 mod session;
+mod subscriptions;
 mod transport;
 mod wire;
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
@@ -27,19 +32,25 @@ use rand_chacha::ChaCha12Rng;
 use rand_chacha::rand_core::SeedableRng;
 use rustc_hash::FxHashMap;
 
+use self::cache::Cache;
 use self::calls::{Call, Goal};
+use self::config::Place;
 pub use self::config::{CallOptions, Config, Limits};
 pub use self::error::{ConfigError, Error, ErrorKind, Outcome, Reply, Step, TransportError};
+use self::input::Inputs;
+pub use self::input::{InputError, Responder};
 use self::notices::Notices;
-pub use self::output::{CallId, Event, ExchangeId, Output};
+pub use self::output::{CallId, Event, ExchangeId, InputId, Output};
 pub use self::pager::{Page, Pager};
 use self::restore::Wishes;
 use self::session::Session;
-use self::transport::{Listener, Modern};
+use self::subscriptions::Subscription;
+use self::transport::{Listener, Modern, Stdio};
 #[cfg(feature = "driver")]
 pub(crate) use self::wire::Target;
 use self::wire::{Heard, Link, Purpose, Wire};
 use crate::jsonrpc::{Json, Object};
+use crate::model::{Filter, Server};
 use crate::protocol::Generation;
 use crate::time::{Instant, Now, Timers};
 
@@ -67,6 +78,13 @@ pub struct Client {
     listener: Listener,
     notices: Notices,
     wishes: Wishes,
+    /// `None` over HTTP.
+    stdio: Option<Stdio>,
+    /// What the last negotiation found.
+    server: Option<Arc<Server>>,
+    inputs: Inputs,
+    subscriptions: BTreeMap<CallId, Subscription>,
+    cache: Cache,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -74,6 +92,8 @@ enum Timer {
     Call(CallId),
     Resume(CallId),
     Notice(u64),
+    Input(InputId),
+    Subscription(CallId),
     Step,
     Listener,
     Close,
@@ -89,7 +109,15 @@ impl Client {
         seed: [u8; 32],
         environment: impl Fn(&str) -> Option<String>,
     ) -> Result<Self, ConfigError> {
-        let target = wire::Target::parse(&config.url)?;
+        let (target, stdio) = match config.place {
+            Place::Url(url) => (wire::Target::parse(&url)?, None),
+            Place::Program(_) if config.generation == Some(Generation::HttpSse) => {
+                return Err(ConfigError::Network("a program cannot be spoken to by HTTP+SSE".into()));
+            }
+            Place::Program(program) => {
+                (wire::Target::parse("http://stdio.invalid")?, Some(Stdio { program, process: None }))
+            }
+        };
         let mut headers = headers::resolve(&config.headers, &environment)?;
         if let Some(credentials) = target.credentials() {
             headers.entry(AUTHORIZATION).or_insert(credentials);
@@ -99,7 +127,12 @@ impl Client {
         Ok(Self {
             limits: config.limits,
             pinned: config.generation,
-            modern: Modern::new(&info),
+            modern: Modern::new(&info, &config.capabilities),
+            stdio,
+            server: None,
+            inputs: Inputs::new(config.capabilities, config.responders),
+            subscriptions: BTreeMap::new(),
+            cache: Cache::default(),
             info,
             start: Link { epoch: 0, generation, version: None, session_id: None, target, headers },
             now: Now::default(),
@@ -136,10 +169,36 @@ impl Client {
         self.begin(Goal::Connection, Cow::default(), Object::default(), options)
     }
 
-    /// Ends a call with [`ErrorKind::Cancelled`], and lets the server know.
+    /// Starts a call that sends a notification. It ends with an empty result once that is on its way.
+    pub fn notify(
+        &mut self,
+        method: impl Into<Cow<'static, str>>,
+        params: Object,
+        options: CallOptions,
+        now: Now,
+    ) -> CallId {
+        self.advance_to(now);
+        self.begin(Goal::Notification, method.into(), params, options)
+    }
+
+    /// Starts a subscription to these changes, in whichever way the server has. [`Event::Listening`] says when it
+    /// is in place. Once it has been, it connects again by itself, and ends only if it is cancelled or refused.
+    pub fn subscribe(&mut self, filter: &Filter, options: CallOptions, now: Now) -> CallId {
+        self.advance_to(now);
+        self.begin_subscription(filter, options, true)
+    }
+
+    /// Ends a call or a subscription with [`ErrorKind::Cancelled`], and lets the server know.
     pub fn cancel(&mut self, call: CallId, now: Now) {
         self.advance_to(now);
         self.give_up(call, ErrorKind::Cancelled);
+        self.end_subscription(call, Error::new(ErrorKind::Cancelled, Outcome::NotRun));
+    }
+
+    /// Answers [`Event::InputNeeded`].
+    pub fn handle_input(&mut self, input: InputId, answer: Result<Object, InputError>, now: Now) {
+        self.advance_to(now);
+        self.input_given(input, answer);
     }
 
     /// Ends every call and the session. [`Event::Closed`] follows within [`Limits::close_wait`].
@@ -167,6 +226,9 @@ impl Client {
     /// Reports some of a response's body, as soon as it has come.
     pub fn handle_body(&mut self, exchange: ExchangeId, chunk: Bytes, now: Now) {
         self.advance_to(now);
+        if self.is_process(exchange) {
+            return self.read_lines(exchange, chunk);
+        }
         self.wire.body(exchange, chunk);
         self.hear(exchange);
     }
@@ -174,6 +236,9 @@ impl Client {
     /// Reports that a response is complete, or why the exchange failed at any stage.
     pub fn handle_end(&mut self, exchange: ExchangeId, end: Result<(), TransportError>, now: Now) {
         self.advance_to(now);
+        if self.is_process(exchange) {
+            return self.process_ended(exchange, end.err());
+        }
         self.wire.end(exchange, end.err());
         self.hear(exchange);
     }
@@ -189,6 +254,8 @@ impl Client {
                 Timer::Call(call) => self.call_timed_out(call),
                 Timer::Resume(call) => self.resume(call),
                 Timer::Notice(id) => self.notice_ended(id),
+                Timer::Input(input) => self.input_timed_out(input),
+                Timer::Subscription(id) => self.subscription_due(id),
                 Timer::Step => self.step_timed_out(),
                 Timer::Listener => self.open_listener(),
                 Timer::Close => self.finish_closing(),
@@ -208,7 +275,7 @@ impl Client {
 
     /// Whether an exchange has neither ended nor been aborted. It may outlive the call that owns it.
     pub fn is_open(&self, exchange: ExchangeId) -> bool {
-        self.wire.is_open(exchange)
+        self.wire.is_open(exchange) || self.is_process(exchange)
     }
 
     /// The bounds that the client was made with.
@@ -220,7 +287,10 @@ impl Client {
     fn hear(&mut self, exchange: ExchangeId) {
         while let Some(heard) = self.wire.next(exchange, self.now) {
             match heard {
-                (_, Heard::Request(request, link)) => self.answer(&request, &link),
+                (Some(Purpose::Call(call)), Heard::Request(request, link)) => {
+                    self.answer(request, link, Some(call))
+                }
+                (_, Heard::Request(request, link)) => self.answer(request, link, None),
                 (_, Heard::InvalidRequest(id, error, link)) => self.respond(&id, Err(&error), &link),
                 (Some(Purpose::Call(call)), Heard::Notification(note)) => self.notified(Some(call), note),
                 (_, Heard::Notification(note)) => self.notified(None, note),
@@ -239,6 +309,12 @@ impl Client {
         self.now = Now { monotonic: now.monotonic.max(self.now.monotonic), wall: now.wall };
     }
 
+    /// Where the server is, without anything that may be a secret.
+    fn place(&self) -> String {
+        let program = self.stdio.as_ref().map(|stdio| stdio.program.name.display().to_string());
+        program.unwrap_or_else(|| self.start.target.shown())
+    }
+
     fn next_id(&mut self) -> u64 {
         self.last_id += 1;
         self.last_id
@@ -252,9 +328,6 @@ impl Client {
 impl fmt::Debug for Client {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut client = out.debug_struct("Client");
-        client
-            .field("url", &self.start.target.shown())
-            .field("calls", &self.calls.len())
-            .finish_non_exhaustive()
+        client.field("server", &self.place()).field("calls", &self.calls.len()).finish_non_exhaustive()
     }
 }

@@ -5,8 +5,7 @@ use std::sync::Arc;
 
 use super::wire::{Heard, Link, Outgoing, Purpose};
 use super::{Client, Timer};
-use crate::jsonrpc::{Id, Object, Request, RpcError, code, encode_response};
-use crate::protocol::method;
+use crate::jsonrpc::{Id, Object, RpcError, encode_response};
 
 /// A server decides how many requests it makes, so it must not decide how many connections that opens.
 const MAX_IN_FLIGHT: usize = 32;
@@ -30,15 +29,6 @@ fn size(notice: &Outgoing) -> usize {
 }
 
 impl Client {
-    /// Answers a request of the server's, which came by `link`.
-    pub(super) fn answer(&mut self, request: &Request, link: &Arc<Link>) {
-        let outcome = match &*request.method {
-            method::PING => Ok(Object::default()),
-            _ => Err(RpcError::new(code::METHOD_NOT_FOUND, "Method not found")),
-        };
-        self.respond(&request.id, outcome.as_ref(), link);
-    }
-
     pub(super) fn respond(&mut self, id: &Id, outcome: Result<&Object, &RpcError>, link: &Arc<Link>) {
         // A stream that was opened during the handshake lacks what has been learnt since.
         let link = self.session.link().filter(|current| current.epoch == link.epoch).unwrap_or(link);
@@ -58,9 +48,12 @@ impl Client {
 
     pub(super) fn send_notice_now(&mut self, notice: Outgoing) {
         let id = self.next_id();
+        if self.stdio.is_some() {
+            return self.send(Purpose::Notice(id), notice);
+        }
         self.notices.in_flight += 1;
         self.timers.set(Timer::Notice(id), self.now.monotonic + self.limits.timeout);
-        self.wire.send(Purpose::Notice(id), notice, self.now);
+        self.send(Purpose::Notice(id), notice);
     }
 
     pub(super) fn notice_heard(&mut self, id: u64, heard: &Heard) {

@@ -3,16 +3,24 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::Error;
-use crate::buffer::Body;
-use crate::jsonrpc::{Notification, Object};
-use crate::model::{Progress, Server};
+use bytes::Bytes;
 
-/// Names one call of one client.
+use super::{Error, Responder};
+use crate::buffer::Body;
+use crate::host::Program;
+use crate::jsonrpc::{Notification, Object};
+use crate::model::{Filter, InputRequest, Progress, Server};
+use crate::protocol::Change;
+
+/// Names one call or subscription of one client.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct CallId(pub(super) u64);
 
-/// Names one HTTP request and its response.
+/// Names one question of a server's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct InputId(pub(super) u64);
+
+/// Names one HTTP request and its response, or one run of a [`Program`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ExchangeId(pub(super) u64);
 
@@ -28,7 +36,21 @@ pub enum Output {
         /// The request, with an absolute URI.
         request: http::Request<Body>,
     },
-    /// Drop this exchange, closing its connection or stream.
+    /// Start this program. Report its stdout as the exchange's body, and its exit as the end.
+    Spawn {
+        /// What to report it as.
+        exchange: ExchangeId,
+        /// The program.
+        program: Arc<Program>,
+    },
+    /// Write this to the stdin of that program, after all that came before.
+    Write {
+        /// The exchange.
+        exchange: ExchangeId,
+        /// One message, with its line break.
+        line: Bytes,
+    },
+    /// Drop this exchange, closing its connection or stream. For a program: close its stdin, end it and reap it.
     Abort {
         /// The exchange.
         exchange: ExchangeId,
@@ -47,6 +69,8 @@ impl fmt::Debug for Output {
                 let (verb, path, headers) = (request.method(), request.uri().path(), request.headers());
                 write!(out, "Send({exchange:?}, {owner:?}, {verb} {path} {headers:?})")
             }
+            Self::Spawn { exchange, program } => write!(out, "Spawn({exchange:?}, {program:?})"),
+            Self::Write { exchange, line } => write!(out, "Write({exchange:?}, {} bytes)", line.len()),
             Self::Abort { exchange, owner } => write!(out, "Abort({exchange:?}, {owner:?})"),
             Self::Event(event) => event.fmt(out),
         }
@@ -73,7 +97,36 @@ pub enum Event {
         /// The notification.
         notification: Notification,
     },
-    /// A call has ended. Every call gets exactly one of these.
+    /// The server asks for something. Answer with [`handle_input`](super::Client::handle_input).
+    InputNeeded {
+        /// What to answer it as.
+        input: InputId,
+        /// The call that waits for it, if that is known.
+        call: Option<CallId>,
+        /// The question.
+        request: InputRequest,
+        /// The callback that the settings have for it.
+        responder: Option<Responder>,
+    },
+    /// The answer to a question is no longer wanted.
+    InputWithdrawn(InputId),
+    /// From now on, a subscription misses nothing.
+    Listening {
+        /// The subscription.
+        call: CallId,
+        /// What the server has promised to announce, of all that was wanted.
+        granted: Filter,
+        /// It has been interrupted, so that changes may have been missed.
+        is_again: bool,
+    },
+    /// A subscription has heard of a change.
+    Changed {
+        /// The subscription.
+        call: CallId,
+        /// What has changed.
+        change: Change,
+    },
+    /// A call or a subscription has ended. Every call gets exactly one of these.
     Done {
         /// The call.
         call: CallId,

@@ -2,18 +2,18 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::json;
-
 use super::calls::Goal;
-use super::{CallOptions, Client, ErrorKind};
-use crate::jsonrpc::{Json, Object};
-use crate::protocol::{Generation, method};
+use super::{CallId, CallOptions, Client, Error, ErrorKind, Outcome};
+use crate::jsonrpc::Object;
+use crate::protocol::{Change, Generation, method};
 
 /// What a legacy server has agreed to remember.
 #[derive(Clone, Default)]
 pub(super) struct Wishes {
     log_level: Option<String>,
     subscriptions: BTreeSet<String>,
+    /// What stands in for those on a server that has become modern.
+    listen: Option<CallId>,
 }
 
 impl Wishes {
@@ -25,6 +25,10 @@ impl Wishes {
             method::SUBSCRIBE => self.subscriptions.extend(text("uri")),
             _ => self.retract(method, params),
         }
+    }
+
+    pub(super) fn has(&self, change: &Change) -> bool {
+        matches!(change, Change::Resource(uri) if self.subscriptions.contains(&**uri))
     }
 
     /// Forgets what a request overrides.
@@ -44,14 +48,17 @@ impl Client {
         for call in self.calls.values().filter(|call| call.goal == Goal::Result) {
             wishes.retract(&call.method, &call.params);
         }
-        let Wishes { log_level, subscriptions } = &wishes;
+        let Wishes { log_level, subscriptions, .. } = &wishes;
+        if let Some(earlier) = self.wishes.listen.take() {
+            self.end_subscription(earlier, Error::new(ErrorKind::Cancelled, Outcome::NotRun));
+        }
         let one = |method, key, value: &str| (method, Object::builder().text(key, value).finish());
         let mut requests = Vec::new();
         if generation == Generation::Modern {
             log_level.iter().for_each(|level| self.modern.set_log_level(level));
             if !subscriptions.is_empty() {
-                let filter = Json::from(json!({ "resourceSubscriptions": subscriptions }));
-                requests.push((method::LISTEN, Object::builder().raw("notifications", &filter).finish()));
+                let filter = subscriptions.iter().map(Change::resource).collect();
+                self.wishes.listen = Some(self.begin_subscription(&filter, CallOptions::default(), false));
             }
         } else {
             requests.extend(log_level.iter().map(|level| one(method::SET_LOG_LEVEL, "level", level)));

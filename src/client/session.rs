@@ -37,11 +37,13 @@ impl Session {
 
 impl Client {
     pub(super) fn establish(&mut self, link: Link, server: Arc<Server>) {
-        tracing::debug!(url = link.target.shown(), generation = %server.generation, version = %server.version, "connected");
+        tracing::debug!(server = self.place(), generation = %server.generation, version = %server.version, "connected");
         let link = Arc::new(link);
         self.session = Session::Ready(Arc::clone(&link));
+        self.server = Some(Arc::clone(&server));
+        self.cache.clear();
         self.emit(Event::Ready(server));
-        if link.generation == Generation::Legacy {
+        if link.generation == Generation::Legacy && self.stdio.is_none() {
             self.start_listener();
         }
         self.restore(link.generation);
@@ -55,6 +57,8 @@ impl Client {
         self.timers.clear(Timer::Listener);
         self.wire.abort(Purpose::Listener);
         self.wire.abort(Purpose::Channel);
+        self.withdraw_requests();
+        self.session_subscriptions_lost();
     }
 
     /// Gives up a session that the server may still have, and tells it so.
@@ -75,6 +79,9 @@ impl Client {
         self.end_session();
         self.session = Session::Closing;
         self.timers.set(Timer::Close, self.now.monotonic + self.limits.close_wait);
+        while let Some(&subscription) = self.subscriptions.keys().next() {
+            self.end_subscription(subscription, Error::new(ErrorKind::Closed, Outcome::NotRun));
+        }
         for call in self.calls_where(|_| true) {
             if tells_each {
                 self.give_up(call, ErrorKind::Closed);
@@ -96,6 +103,8 @@ impl Client {
         self.notices = Default::default();
         self.timers = Default::default();
         self.wire.abort_all();
+        self.end_process();
+        self.cache.clear();
         self.emit(Event::Closed);
     }
 }

@@ -20,7 +20,7 @@ mod write;
 pub use self::server::{Minded, Served, Service};
 #[cfg(feature = "client")]
 pub use self::{
-    client::{Cancel, Client, Missed, Notifications, Options},
+    client::{Cancel, Client, Missed, Notifications, Options, Subscription, Update},
     connections::{ConnectionLimits, Connections, Proxies},
     transport::{Part, Transfer, Transport},
 };

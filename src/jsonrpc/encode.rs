@@ -19,6 +19,13 @@ pub fn encode_request(id: u64, method: &str, params: &Object, meta: &[&Object]) 
     close(before, has_meta, params)
 }
 
+/// Encodes a request with any id.
+pub fn encode_request_as(id: &Id, method: &str, params: &Object) -> Body {
+    let mut before = open(Some(id.as_json().as_bytes()));
+    push_method(&mut before, method);
+    close(before, false, params)
+}
+
 /// Encodes a notification.
 pub fn encode_notification(method: &str, params: &Object) -> Body {
     let mut before = open(None);

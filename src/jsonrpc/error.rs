@@ -15,6 +15,8 @@ pub mod code {
     pub const INVALID_PARAMS: i64 = -32602;
     /// The peer failed while it handled the request.
     pub const INTERNAL_ERROR: i64 = -32603;
+    /// There is no such resource, in the legacy era. The modern one says [`INVALID_PARAMS`].
+    pub const RESOURCE_NOT_FOUND: i64 = -32002;
     /// A mirrored header is missing, or disagrees with the body.
     pub const HEADER_MISMATCH: i64 = -32020;
     /// The request needs a capability that the client did not declare.

@@ -43,6 +43,17 @@ impl Json {
         serde_json::to_writer(&mut text, value).map(|()| Self(text.into()))
     }
 
+    /// An array of these values.
+    pub fn array<'a>(elements: impl IntoIterator<Item = &'a Json>) -> Self {
+        let mut text = Recycled::default();
+        for element in elements {
+            text.push(if text.is_empty() { b"[" } else { b"," });
+            text.push(&element.0);
+        }
+        text.push(if text.is_empty() { b"[]" } else { b"]" });
+        Self(text.into())
+    }
+
     /// Decodes the value. Half of a surrogate pair becomes U+FFFD: JavaScript sends one whenever it cuts a
     /// string in the middle of an emoji, and a Rust string cannot hold it.
     pub fn decode<T: DeserializeOwned>(&self) -> serde_json::Result<T> {

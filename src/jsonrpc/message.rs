@@ -18,6 +18,11 @@ impl Id {
         matches!(json.0.first(), Some(b'"' | b'-' | b'0'..=b'9')).then_some(Self(json))
     }
 
+    /// The id that is this string.
+    pub fn text(text: &str) -> Self {
+        Self(serde_json::Value::from(text).into())
+    }
+
     /// The whole number that the id stands for. Some peers return `7` as `"7"` or `7.0`.
     pub fn to_number(&self) -> Option<u64> {
         let text = str::from_utf8(&self.0.0).ok()?;

@@ -11,7 +11,8 @@ mod object;
 mod scan;
 
 pub use encode::{
-    encode_error, encode_notification, encode_request, encode_response, encode_result, serialize_notification,
+    encode_error, encode_notification, encode_request, encode_request_as, encode_response, encode_result,
+    serialize_notification,
 };
 pub use error::{ParseError, RpcError, SyntaxError, code};
 pub use json::Json;

@@ -32,6 +32,11 @@ impl Object {
         ObjectBuilder { text, members: SmallVec::new() }
     }
 
+    /// Encodes a value that is an object.
+    pub fn encode(value: &(impl Serialize + ?Sized)) -> serde_json::Result<Self> {
+        Json::encode(value)?.try_into().map_err(serde_json::Error::custom)
+    }
+
     /// Passes over the object that `scanner` has reached in `text`.
     pub(super) fn scan(scanner: &mut Scanner<'_>, text: &Bytes) -> Result<(Self, Span), SyntaxError> {
         let mut members = SmallVec::<[Member; 4]>::new();

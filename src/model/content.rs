@@ -1,14 +1,16 @@
+use std::borrow::Cow;
 use std::fmt;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
+use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD, Engine};
 use serde::de::{self, MapAccess};
 use serde::ser::SerializeMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::open::Key;
+use super::{Resource, ResourceContents};
 use crate::jsonrpc::{Json, Object};
 
-/// One item of a tool's answer.
+/// One item of a tool's answer or of a message. A string converts into one.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Content {
@@ -19,9 +21,13 @@ pub enum Content {
     /// Sound.
     Audio(Media),
     /// A pointer to a resource.
-    ResourceLink(ResourceLink),
+    ResourceLink(Box<Resource>),
     /// A resource with its contents.
     Resource(EmbeddedResource),
+    /// A model's wish to call a tool. Only sampling has these.
+    ToolUse(ToolUse),
+    /// What came of that.
+    ToolResult(ToolResult),
     /// An item of an unknown kind, or a binary one or a link that lacks what its kind requires, as it came.
     Other(Json),
 }
@@ -31,6 +37,8 @@ open_struct! {
     pub struct Text {
         /// The text. Some servers leave it out when it is empty.
         defaulted text: String = "text",
+        /// Hints on how to use it.
+        lenient annotations: Annotations = "annotations",
     }
 }
 
@@ -41,20 +49,8 @@ open_struct! {
         required data: String = "data",
         /// Their media type.
         required mime_type: String = "mimeType",
-    }
-}
-
-open_struct! {
-    /// A pointer to a resource that the server can read.
-    pub struct ResourceLink {
-        /// Where it is.
-        required uri: String = "uri",
-        /// What it is called.
-        required name: String = "name",
-        /// What it holds.
-        optional description: String = "description",
-        /// Its media type.
-        optional mime_type: String = "mimeType",
+        /// Hints on how to use it.
+        lenient annotations: Annotations = "annotations",
     }
 }
 
@@ -63,21 +59,75 @@ open_struct! {
     pub struct EmbeddedResource {
         /// The contents.
         required resource: ResourceContents = "resource",
+        /// Hints on how to use it.
+        lenient annotations: Annotations = "annotations",
     }
 }
 
 open_struct! {
-    /// The contents of a resource, as text or as bytes.
-    pub struct ResourceContents {
-        /// Where it is.
-        required uri: String = "uri",
-        /// Its media type.
-        optional mime_type: String = "mimeType",
-        /// The contents, if they are text.
-        optional text: String = "text",
-        /// The contents in Base64, if they are bytes.
-        optional blob: String = "blob",
+    /// A model's wish to call a tool, in sampling.
+    pub struct ToolUse {
+        /// What its [`ToolResult`] must carry.
+        required id: String = "id",
+        /// The tool.
+        required name: String = "name",
+        /// Its arguments.
+        defaulted input: Json = "input",
     }
+}
+
+open_struct! {
+    /// What came of a [`ToolUse`].
+    pub struct ToolResult {
+        /// The id of that use.
+        required tool_use_id: String = "toolUseId",
+        /// The tool's answer.
+        defaulted content: Vec<Content> = "content",
+        /// The same, for a program.
+        optional structured_content: Json = "structuredContent",
+        /// Whether the tool failed.
+        optional is_error: bool = "isError",
+    }
+}
+
+open_struct! {
+    /// Hints on how to use an item or a resource.
+    pub struct Annotations {
+        /// Whom it is meant for.
+        optional audience: Vec<Role> = "audience",
+        /// How much it matters, from 0 to 1.
+        optional priority: f64 = "priority",
+        /// When it last changed, in ISO 8601.
+        optional last_modified: String = "lastModified",
+    }
+}
+
+/// A side of a conversation.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    /// The person.
+    #[default]
+    User,
+    /// The model.
+    Assistant,
+}
+
+impl Media {
+    fn new(bytes: &[u8], mime_type: String) -> Self {
+        Self { data: BASE64_STANDARD.encode(bytes), mime_type, ..Self::default() }
+    }
+
+    /// The bytes. `None` if they are not Base64.
+    pub fn bytes(&self) -> Option<Vec<u8>> {
+        from_base64(&self.data)
+    }
+}
+
+/// Encoders differ in padding, and some break their lines.
+pub(super) fn from_base64(text: &str) -> Option<Vec<u8>> {
+    let text = if text.contains('\n') { Cow::Owned(text.replace(['\r', '\n'], "")) } else { text.into() };
+    BASE64_STANDARD_NO_PAD.decode(text.trim_end_matches('=')).ok()
 }
 
 impl Content {
@@ -88,11 +138,22 @@ impl Content {
 
     /// An image of this media type.
     pub fn image(bytes: &[u8], mime_type: impl Into<String>) -> Self {
-        Self::Image(Media {
-            data: BASE64_STANDARD.encode(bytes),
-            mime_type: mime_type.into(),
-            ..Media::default()
-        })
+        Self::Image(Media::new(bytes, mime_type.into()))
+    }
+
+    /// A sound of this media type.
+    pub fn audio(bytes: &[u8], mime_type: impl Into<String>) -> Self {
+        Self::Audio(Media::new(bytes, mime_type.into()))
+    }
+
+    /// A pointer to a resource that the client can read.
+    pub fn link(resource: Resource) -> Self {
+        Self::ResourceLink(Box::new(resource))
+    }
+
+    /// A resource with its contents.
+    pub fn resource(resource: ResourceContents) -> Self {
+        Self::Resource(EmbeddedResource { resource, ..EmbeddedResource::default() })
     }
 
     /// The text of a [`Content::Text`].
@@ -108,9 +169,29 @@ impl Content {
             Some("audio") => members.decode().map(Self::Audio).ok(),
             Some("resource_link") => members.decode().map(Self::ResourceLink).ok(),
             Some("resource") => members.decode().map(Self::Resource).ok(),
+            Some("tool_use") => members.decode().map(Self::ToolUse).ok(),
+            Some("tool_result") => members.decode().map(Self::ToolResult).ok(),
             _ => None,
         };
         known.unwrap_or_else(|| Self::Other(item.as_json().clone()))
+    }
+}
+
+impl From<String> for Content {
+    fn from(text: String) -> Self {
+        Self::text(text)
+    }
+}
+
+impl From<&str> for Content {
+    fn from(text: &str) -> Self {
+        Self::text(text)
+    }
+}
+
+impl Default for Content {
+    fn default() -> Self {
+        Self::text("")
     }
 }
 
@@ -126,6 +207,8 @@ impl Serialize for Content {
             Self::Audio(item) => item.write(tagged(serializer, "audio")?),
             Self::ResourceLink(item) => item.write(tagged(serializer, "resource_link")?),
             Self::Resource(item) => item.write(tagged(serializer, "resource")?),
+            Self::ToolUse(item) => item.write(tagged(serializer, "tool_use")?),
+            Self::ToolResult(item) => item.write(tagged(serializer, "tool_result")?),
             Self::Other(item) => item.serialize(serializer),
         }
     }

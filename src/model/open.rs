@@ -18,7 +18,8 @@ pub type Extra = BTreeMap<String, Json>;
 pub(super) struct Key<'a>(#[serde(borrow)] pub(super) Cow<'a, str>);
 
 /// Defines a struct with its `extra` and its serde impls. `null` reads as absent. An absent field is an error
-/// if it is `required`, `None` if it is `optional`, and its type's default if it is `defaulted`.
+/// if it is `required`, `None` if it is `optional`, and its type's default if it is `defaulted`. A `lenient` one
+/// is optional, and not worth failing for: if it does not decode, it stays in `extra`.
 macro_rules! open_struct {
     (
         $(#[$doc:meta])*
@@ -51,7 +52,7 @@ macro_rules! open_struct {
                 let mut extra = $crate::model::Extra::new();
                 while let Some($crate::model::open::Key(key)) = map.next_key()? {
                     match &*key {
-                        $($key => $field = map.next_value()?,)*
+                        $($key => $field = open_struct!(@read $presence map extra $key),)*
                         _ => drop(extra.insert(key.into_owned(), map.next_value()?)),
                     }
                 }
@@ -85,6 +86,14 @@ macro_rules! open_struct {
             }
         }
     };
+    (@read lenient $map:ident $extra:ident $key:literal) => {{
+        let json: $crate::jsonrpc::Json = $map.next_value()?;
+        json.decode().unwrap_or_else(|_| $extra.insert($key.to_owned(), json).and(None))
+    }};
+    (@read $presence:ident $map:ident $extra:ident $key:literal) => { $map.next_value()? };
+    (@type lenient $type:ty) => { Option<$type> };
+    (@value lenient $value:expr) => { &$value };
+    (@finish lenient $field:ident $key:literal) => { $field };
     (@type optional $type:ty) => { Option<$type> };
     (@type $presence:ident $type:ty) => { $type };
     (@value optional $value:expr) => { &$value };

@@ -1,4 +1,4 @@
-use crate::jsonrpc::Json;
+use super::{CacheScope, ServerCapabilities};
 use crate::protocol::{Generation, Version};
 
 open_struct! {
@@ -10,6 +10,49 @@ open_struct! {
         defaulted version: String = "version",
         /// A name to show to people.
         optional title: String = "title",
+        /// What it is for.
+        lenient description: String = "description",
+        /// Its home page.
+        lenient website_url: String = "websiteUrl",
+        /// Pictures to show for it.
+        lenient icons: Vec<Icon> = "icons",
+    }
+}
+
+open_struct! {
+    /// A picture to show for a program, a tool, a prompt or a resource. It comes from the peer, so fetch it
+    /// without credentials, and only if it is `https:` or `data:`.
+    pub struct Icon {
+        /// Its URL.
+        required src: String = "src",
+        /// Its media type.
+        optional mime_type: String = "mimeType",
+        /// The sizes that it suits, such as `48x48` or `any`.
+        optional sizes: Vec<String> = "sizes",
+        /// The background that it suits: `light` or `dark`.
+        optional theme: String = "theme",
+    }
+}
+
+impl<S: AsRef<str>> From<S> for Icon {
+    fn from(src: S) -> Self {
+        Self { src: src.as_ref().to_owned(), ..Self::default() }
+    }
+}
+
+open_struct! {
+    /// The result of `server/discover`.
+    pub struct DiscoverResult {
+        /// The revisions that the server speaks.
+        defaulted supported_versions: Vec<String> = "supportedVersions",
+        /// What it offers.
+        defaulted capabilities: ServerCapabilities = "capabilities",
+        /// Its advice to a model on how to use it.
+        optional instructions: String = "instructions",
+        /// How long this may be cached, in milliseconds.
+        lenient ttl_ms: u64 = "ttlMs",
+        /// Who may be given a cached copy.
+        lenient cache_scope: CacheScope = "cacheScope",
     }
 }
 
@@ -31,40 +74,7 @@ pub struct Server {
     /// The server's name and version, if it gave them.
     pub info: Option<Implementation>,
     /// What it offers.
-    pub capabilities: Json,
+    pub capabilities: ServerCapabilities,
     /// Its advice to a model on how to use it.
     pub instructions: Option<String>,
-}
-
-open_struct! {
-    /// How far a call has come.
-    pub struct Progress {
-        /// The work done, in any unit.
-        required progress: f64 = "progress",
-        /// All the work, if that is known.
-        optional total: f64 = "total",
-        /// What is going on.
-        optional message: String = "message",
-        /// What the request asked its progress to be called.
-        optional token: Json = "progressToken",
-    }
-}
-
-impl Progress {
-    /// A report of this much work done.
-    pub fn new(progress: impl Into<f64>) -> Self {
-        Self { progress: progress.into(), ..Self::default() }
-    }
-
-    /// Says how much work there is in all.
-    #[must_use]
-    pub fn of(self, total: impl Into<f64>) -> Self {
-        Self { total: Some(total.into()), ..self }
-    }
-
-    /// Says what is going on.
-    #[must_use]
-    pub fn saying(self, message: impl Into<String>) -> Self {
-        Self { message: Some(message.into()), ..self }
-    }
 }

@@ -1,4 +1,4 @@
-use super::Content;
+use super::{CacheScope, Content, Icon};
 use crate::jsonrpc::Json;
 
 open_struct! {
@@ -15,7 +15,11 @@ open_struct! {
         /// The JSON Schema of its structured output.
         optional output_schema: Json = "outputSchema",
         /// What the server claims about its effects.
-        optional annotations: ToolAnnotations = "annotations",
+        lenient annotations: ToolAnnotations = "annotations",
+        /// Pictures to show for it.
+        lenient icons: Vec<Icon> = "icons",
+        /// What extensions add.
+        optional meta: Json = "_meta",
     }
 }
 
@@ -42,6 +46,20 @@ open_struct! {
         defaulted tools: Vec<Tool> = "tools",
         /// Asks for the next page, if there is one.
         optional next_cursor: String = "nextCursor",
+        /// How long it may be cached, in milliseconds.
+        lenient ttl_ms: u64 = "ttlMs",
+        /// Who may be given a cached copy.
+        lenient cache_scope: CacheScope = "cacheScope",
+    }
+}
+
+open_struct! {
+    /// The parameters of `tools/call`.
+    pub struct CallToolParams {
+        /// The tool.
+        required name: String = "name",
+        /// Its arguments, as an object.
+        optional arguments: Json = "arguments",
     }
 }
 
@@ -56,6 +74,8 @@ open_struct! {
         optional is_error: bool = "isError",
         /// `complete` from a modern server, and absent from an older one.
         optional result_type: String = "resultType",
+        /// What extensions add.
+        optional meta: Json = "_meta",
     }
 }
 

@@ -32,6 +32,16 @@ pub const READ_RESOURCE: &str = "resources/read";
 pub const SUBSCRIBE: &str = "resources/subscribe";
 /// Undoes [`SUBSCRIBE`].
 pub const UNSUBSCRIBE: &str = "resources/unsubscribe";
+/// Tells a subscriber that a resource has changed.
+pub const RESOURCE_UPDATED: &str = "notifications/resources/updated";
+/// Asks a client for something from its user.
+pub const ELICIT: &str = "elicitation/create";
+/// Asks a client for a message from its model.
+pub const CREATE_MESSAGE: &str = "sampling/createMessage";
+/// Asks a client for the directories that it works in.
+pub const LIST_ROOTS: &str = "roots/list";
+/// Tells a legacy server that those have changed.
+pub const ROOTS_CHANGED: &str = "notifications/roots/list_changed";
 /// Suggests values for an argument.
 pub const COMPLETE: &str = "completion/complete";
 /// Sets a legacy session's log level.
@@ -52,6 +62,11 @@ pub fn is_cacheable(method: &str) -> bool {
         method,
         DISCOVER | LIST_TOOLS | LIST_PROMPTS | LIST_RESOURCES | LIST_RESOURCE_TEMPLATES | READ_RESOURCE
     )
+}
+
+/// Whether a server may need input from the client to answer the method.
+pub fn may_need_input(method: &str) -> bool {
+    matches!(method, CALL_TOOL | GET_PROMPT | READ_RESOURCE)
 }
 
 /// Whether the method exists only in revisions before 2026-07-28.

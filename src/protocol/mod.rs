@@ -5,6 +5,7 @@ pub mod meta;
 pub mod method;
 mod notification;
 mod param_headers;
+pub mod revision;
 mod version;
 
 pub use notification::{Change, Level};

@@ -1,4 +1,9 @@
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
+
+use super::method;
+use crate::jsonrpc::Notification;
 
 /// How severe a log message is. Graver ones compare greater.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -22,46 +27,44 @@ pub enum Level {
     Emergency,
 }
 
-/// A list of the server's that has changed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+/// Something of the server's that has changed.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Change {
-    /// Its tools.
+    /// The list of its tools.
     Tools,
-    /// Its prompts.
+    /// The list of its prompts.
     Prompts,
-    /// Its resources.
+    /// The list of its resources, or of their templates.
     Resources,
+    /// The contents of the resource with this URI.
+    Resource(Arc<str>),
 }
 
 impl Change {
-    /// Every kind of change.
-    pub const ALL: [Self; 3] = [Self::Tools, Self::Prompts, Self::Resources];
+    /// The changes of lists.
+    pub const LISTS: [Self; 3] = [Self::Tools, Self::Prompts, Self::Resources];
 
-    /// The notification that announces it.
-    pub fn method(self) -> &'static str {
+    /// An update of the resource with this URI.
+    pub fn resource(uri: impl AsRef<str>) -> Self {
+        Self::Resource(uri.as_ref().into())
+    }
+
+    /// The change that a notification announces, if it does.
+    pub fn announced_by(Notification { method, params }: &Notification) -> Option<Self> {
+        match &**method {
+            method::RESOURCE_UPDATED => params.text("uri").map(Self::resource),
+            _ => Self::LISTS.into_iter().find(|list| list.method() == method),
+        }
+    }
+
+    /// The method of the notification that announces it.
+    pub fn method(&self) -> &'static str {
         match self {
             Self::Tools => "notifications/tools/list_changed",
             Self::Prompts => "notifications/prompts/list_changed",
             Self::Resources => "notifications/resources/list_changed",
-        }
-    }
-
-    /// The capability whose `listChanged` offers it.
-    pub fn capability(self) -> &'static str {
-        match self {
-            Self::Tools => "tools",
-            Self::Prompts => "prompts",
-            Self::Resources => "resources",
-        }
-    }
-
-    /// The member of a `subscriptions/listen` filter that asks for it.
-    pub fn filter(self) -> &'static str {
-        match self {
-            Self::Tools => "toolsListChanged",
-            Self::Prompts => "promptsListChanged",
-            Self::Resources => "resourcesListChanged",
+            Self::Resource(_) => method::RESOURCE_UPDATED,
         }
     }
 }

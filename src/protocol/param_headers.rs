@@ -3,10 +3,10 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use http::{HeaderName, HeaderValue};
+use http::{HeaderMap, HeaderName, HeaderValue};
 use serde_json::{Map, Value};
 
-use super::header::{PARAM_PREFIX, encode_value};
+use super::header::{PARAM_PREFIX, decode_value, encode_value};
 use crate::jsonrpc::{Json, Object};
 
 const ANNOTATION: &str = "x-mcp-header";
@@ -74,6 +74,30 @@ impl ParamHeaders {
                 object.get(key).into_iter().for_each(|value| property.mirror(value, each));
             }
         }
+    }
+
+    /// The first header that does not say what these arguments do, if there is one.
+    pub fn mismatch(&self, arguments: Option<Json>, headers: &HeaderMap) -> Option<&HeaderName> {
+        let Some(name) = &self.header else {
+            let object = Object::try_from(arguments.filter(|_| !self.is_empty()).unwrap_or_default())
+                .unwrap_or_default();
+            return self
+                .properties
+                .iter()
+                .find_map(|(key, property)| property.mismatch(object.get(key), headers));
+        };
+        let agrees = match (arguments.as_ref().and_then(header_text), headers.get(name).map(decode_value)) {
+            (None, None) => true,
+            (Some(expected), Some(Some(sent))) => {
+                // A client may write 42 as 42.0, and text is only ever itself.
+                let is_text = arguments.as_ref().is_some_and(|value| value.as_bytes().starts_with(b"\""));
+                let as_number =
+                    || sent.parse::<Json>().ok().filter(|json| !is_text && json.to_text().is_none());
+                sent == expected || as_number().is_some_and(|json| header_text(&json) == Some(expected))
+            }
+            _ => false,
+        };
+        (!agrees).then_some(name)
     }
 
     fn walk(schema: &Value, names: &mut Vec<HeaderName>) -> Result<Self, InvalidAnnotation> {

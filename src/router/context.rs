@@ -84,7 +84,7 @@ impl CallContext {
     }
 }
 
-/// What an async tool is given: its [`CallContext`], which it derefs to, and its router.
+/// What an async handler is given: its [`CallContext`], which it derefs to, and its router.
 pub struct Context<S = ()> {
     call: CallContext,
     router: Router<S>,
@@ -100,13 +100,13 @@ impl<S: Send + Sync + 'static> Context<S> {
         self.router.state()
     }
 
-    /// The router, to add or remove tools.
+    /// The router, to add or remove items, or to announce a change.
     pub fn router(&self) -> &Router<S> {
         &self.router
     }
 }
 
-/// What a blocking tool is given: a [`Context`] whose waiting methods block.
+/// What a blocking handler is given: a [`Context`] whose waiting methods block.
 pub struct BlockingContext<S = ()>(pub(super) Context<S>);
 
 impl<S> BlockingContext<S> {

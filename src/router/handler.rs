@@ -10,7 +10,7 @@ use crate::server::{CallError, Offer};
 /// Whatever answers a server's requests: a [`Router`](super::Router), or a gateway that takes them raw.
 ///
 /// The server itself answers `server/discover`, `initialize`, `ping`, `logging/setLevel` and
-/// `subscriptions/listen`, and acts on cancellations.
+/// subscriptions of both eras, and acts on cancellations.
 pub trait Handler: Offer {
     /// Answers one request. The future is dropped if the request is cancelled.
     fn call(&self, call: CallContext) -> BoxFuture<Result<Object, CallError>>;

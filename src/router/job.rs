@@ -1,7 +1,6 @@
 //! Runs one call's handler, so that its panic is its own affair.
 
 use std::fmt;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
@@ -12,6 +11,7 @@ use crate::host::{BoxFuture, Host};
 use crate::jsonrpc::Object;
 use crate::server::{Call, CallError, CallKey, Message};
 use crate::text::Printable;
+use crate::unblock::caught;
 
 /// A handler at work on a call. Dropping it cancels the call.
 pub struct Job {
@@ -53,7 +53,7 @@ impl Job {
         };
         caught(|| self.handler = None);
         outbox.take(None).into_iter().for_each(&mut deliver);
-        deliver(self.call.answer(outcome));
+        deliver(self.call.answer(outcome, self.call.0.host.now()));
         Poll::Ready(())
     }
 }
@@ -73,14 +73,4 @@ impl fmt::Debug for Job {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.call.fmt(out)
     }
-}
-
-/// Runs the user's code. The text of a panic goes to the log, and never to a client.
-pub(crate) fn caught<T>(code: impl FnOnce() -> T) -> Option<T> {
-    let log = |panic: &Box<dyn std::any::Any + Send>| {
-        let text =
-            panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref().copied());
-        tracing::error!(panic = %Printable(text.unwrap_or_default()), "a handler panicked");
-    };
-    catch_unwind(AssertUnwindSafe(code)).inspect_err(log).ok()
 }

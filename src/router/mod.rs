@@ -1,4 +1,4 @@
-//! Typed handlers for tools, and the seam where a gateway takes raw requests instead.
+//! Typed handlers for tools, prompts and resources, and the seam where a gateway takes raw requests instead.
 //!
 //! ```
 //! # use mcp_sansio::router::Router;
@@ -8,60 +8,84 @@
 //! let router = Router::new("calc", "1.0").tool("add", "Adds two numbers", async |Add { a, b }, _cx| Ok(a + b));
 //! ```
 
+mod action;
+mod arguments;
 mod bounds;
+mod completion;
+mod contents;
 mod context;
+mod custom;
+mod dispatch;
+mod error;
+mod form;
 mod handler;
+mod item;
 mod job;
 mod outbox;
 mod output;
+mod prompt;
+mod question;
+mod resource;
 mod schema;
+mod shorthand;
+mod table;
+mod template;
 mod tool;
-mod tools;
-mod unblock;
+#[cfg(feature = "runtime-schemas")]
+mod validator;
 
 use std::fmt;
-use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard};
+use std::sync::{Arc, Mutex};
 
-use schemars::JsonSchema;
-use serde::de::DeserializeOwned;
 use serde_json::json;
 
+use self::action::Action;
+pub use self::contents::ResourceOutput;
 pub use self::context::{BlockingContext, CallContext, Cancelled, Context};
+pub use self::error::HandlerError;
 pub use self::handler::{Handler, Notifier};
+pub use self::item::Item;
+use self::item::Tables;
 pub use self::job::Job;
-pub use self::output::{ToolError, ToolOutput};
+pub use self::output::ToolOutput;
+pub use self::prompt::Prompt;
+pub use self::question::{Answer, Form, Question, Roots, Visit};
+pub use self::resource::Resource;
+use self::table::Table;
 pub use self::tool::Tool;
-use self::tools::Tools;
-#[cfg(feature = "driver")]
-pub(crate) use self::{job::caught, unblock::unblock};
-use crate::host::BoxFuture;
-use crate::jsonrpc::{Object, Request};
+use crate::jsonrpc::Object;
 use crate::model::Implementation;
-use crate::protocol::{Change, method};
-use crate::server::{CallError, Identity, Offer, SettingError};
+use crate::protocol::Change;
+use crate::server::{Cache, Identity, SettingError};
 use crate::sync::lock;
 
-/// A server's tools, and the state that they share.
+/// A server's tools, prompts and resources, and the state that they share.
 ///
-/// Clones are the same router, so one that is kept can add and remove tools while the server runs. A mistake
-/// made while building it is reported when the server starts.
+/// Clones are the same router, so one that is kept can add and remove items while the server runs. For that
+/// reason a router declares every capability, whatever it has at the start. A mistake made while building it is
+/// reported when the server starts.
 pub struct Router<S = ()>(Arc<Shared<S>>);
+
+type Listener<S> = Box<dyn Fn(Object, &Router<S>) + Send + Sync>;
 
 struct Shared<S> {
     state: S,
-    tools: RwLock<Tools<S>>,
+    tables: Tables<S>,
+    methods: Table<Action<S>>,
+    notifications: Table<Listener<S>>,
     setup: Mutex<Setup>,
 }
 
 struct Setup {
     identity: Identity,
+    page_size: usize,
     mistake: Option<SettingError>,
     /// One for each server that serves this router.
     notifiers: Vec<Notifier>,
 }
 
 impl Router {
-    /// A router with no tools and no state. Clients are told this name and version.
+    /// An empty router with no state. Clients are told this name and version.
     pub fn new(name: impl Into<String>, version: impl Into<String>) -> Self {
         Self::with_state(name, version, ())
     }
@@ -70,10 +94,26 @@ impl Router {
 impl<S: Send + Sync + 'static> Router<S> {
     /// A router whose handlers reach `state` through [`Context::state`].
     pub fn with_state(name: impl Into<String>, version: impl Into<String>, state: S) -> Self {
-        let capabilities = json!({ "tools": { "listChanged": true }, "logging": {} });
+        let capabilities = json!({
+            "tools": { "listChanged": true },
+            "prompts": { "listChanged": true },
+            "resources": { "listChanged": true, "subscribe": true },
+            "completions": {},
+            "logging": {},
+        });
         let identity = Identity::new(Implementation::new(name, version), capabilities);
-        let setup = Mutex::new(Setup { identity, mistake: None, notifiers: Vec::new() });
-        Self(Arc::new(Shared { state, tools: RwLock::default(), setup }))
+        let setup = Mutex::new(Setup { identity, page_size: 1_000, mistake: None, notifiers: Vec::new() });
+        let (tables, methods, notifications) = Default::default();
+        Self(Arc::new(Shared { state, tables, methods, notifications, setup }))
+    }
+
+    /// Describes the server more fully, with a title, icons or a home page.
+    #[must_use]
+    pub fn info(self, describe: impl FnOnce(&mut Implementation)) -> Self {
+        let mut info = lock(&self.0.setup).identity.info.clone();
+        describe(&mut info);
+        lock(&self.0.setup).identity.info = info;
+        self
     }
 
     /// Gives models advice on how to use the server.
@@ -83,67 +123,60 @@ impl<S: Send + Sync + 'static> Router<S> {
         self
     }
 
-    /// Adds a [`Tool::new`].
+    /// Lets modern clients keep the listings, and what the server says of itself.
     #[must_use]
-    pub fn tool<A, R, F>(
-        self,
-        name: &str,
-        description: &str,
-        handler: impl Fn(A, Context<S>) -> F + Send + Sync + 'static,
-    ) -> Self
-    where
-        A: DeserializeOwned + JsonSchema,
-        R: ToolOutput,
-        F: Future<Output = Result<R, ToolError>> + Send + 'static,
-    {
-        self.with(Tool::new(name, description, handler))
+    pub fn cache_lists(self, cache: Cache) -> Self {
+        lock(&self.0.setup).identity.cache = cache;
+        self
     }
 
-    /// Adds a [`Tool::blocking`].
+    /// Lists this many items on a page. The default is 1,000, since some clients never ask for a second.
     #[must_use]
-    pub fn tool_blocking<A, R>(
-        self,
-        name: &str,
-        description: &str,
-        handler: impl Fn(A, BlockingContext<S>) -> Result<R, ToolError> + Send + Sync + 'static,
-    ) -> Self
-    where
-        A: DeserializeOwned + JsonSchema,
-        R: ToolOutput,
-    {
-        self.with(Tool::blocking(name, description, handler))
+    pub fn page_size(self, size: usize) -> Self {
+        if size == 0 {
+            self.note(SettingError::new("page_size", "it must be more than zero"));
+        }
+        lock(&self.0.setup).page_size = size;
+        self
     }
 
-    /// Adds a tool that has annotations or scopes, or a schema of its own.
+    /// Adds a [`Tool`], a [`Prompt`] or a [`Resource`].
     #[must_use]
-    pub fn with(self, tool: Tool<S>) -> Self {
-        let is_taken = self.tools().get(tool.name()).is_some();
-        let added = if is_taken { Err(tool.mistake("is added twice")) } else { self.add_tool(tool) };
-        if let Err(mistake) = added {
-            lock(&self.0.setup).mistake.get_or_insert(mistake);
+    pub fn with(self, item: impl Item<S>) -> Self {
+        let is_taken = item.table(&self.0.tables).get(item.key()).is_some();
+        if let Err(mistake) = if is_taken { Err(item.mistake("is added twice")) } else { self.add(item) } {
+            self.note(mistake);
         }
         self
     }
 
-    /// Adds a tool, in place of any of the same name, and tells every listening client.
-    pub fn add_tool(&self, tool: Tool<S>) -> Result<(), SettingError> {
-        tool.check()?;
-        let replaced = self.0.tools.write().unwrap_or_else(PoisonError::into_inner).insert(tool);
-        drop(replaced);
-        self.notify(Change::Tools);
+    /// Adds an item, in place of any of the same name or URI, and tells every listening client.
+    pub fn add<T: Item<S>>(&self, item: T) -> Result<(), SettingError> {
+        item.table(&self.0.tables).insert(item.key().to_owned(), item.check()?, item);
+        self.notify(T::LIST);
         Ok(())
     }
 
     /// Removes a tool and tells every listening client, or returns false. Its running calls go on.
     pub fn remove_tool(&self, name: &str) -> bool {
-        let removed = self.0.tools.write().unwrap_or_else(PoisonError::into_inner).remove(name);
-        removed.inspect(|_| self.notify(Change::Tools)).is_some()
+        self.0.tables.tools.remove(name).inspect(|_| self.notify(Change::Tools)).is_some()
     }
 
-    /// Tells every listening client, in every generation, that a list has changed.
+    /// The same for a prompt.
+    pub fn remove_prompt(&self, name: &str) -> bool {
+        self.0.tables.prompts.remove(name).inspect(|_| self.notify(Change::Prompts)).is_some()
+    }
+
+    /// The same for a resource or a template.
+    pub fn remove_resource(&self, uri: &str) -> bool {
+        let removed = self.0.tables.resources.remove(uri).or_else(|| self.0.tables.templates.remove(uri));
+        removed.inspect(|_| self.notify(Change::Resources)).is_some()
+    }
+
+    /// Tells every client that listens for this change, in every generation.
     pub fn notify(&self, change: Change) {
         let notifiers = lock(&self.0.setup).notifiers.clone();
-        notifiers.iter().for_each(|notifier| notifier.notify(change));
+        notifiers.iter().for_each(|notifier| notifier.notify(change.clone()));
     }
 
     /// The state that the router was made with.
@@ -151,57 +184,8 @@ impl<S: Send + Sync + 'static> Router<S> {
         &self.0.state
     }
 
-    fn tools(&self) -> RwLockReadGuard<'_, Tools<S>> {
-        self.0.tools.read().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn tool_named_in(&self, params: &Object) -> Result<Arc<Tool<S>>, CallError> {
-        let name = params.text("name").ok_or_else(|| CallError::invalid_params("name must be a string"))?;
-        let tool = self.tools().get(&name).cloned();
-        tool.ok_or_else(|| CallError::invalid_params(format!("Unknown tool: {name:.200}")))
-    }
-}
-
-impl<S: Send + Sync + 'static> Offer for Router<S> {
-    fn identity(&self) -> Identity {
-        lock(&self.0.setup).identity.clone()
-    }
-
-    fn scopes(&self, request: &Request) -> Vec<String> {
-        let tool = (request.method == method::CALL_TOOL).then(|| self.tool_named_in(&request.params).ok());
-        tool.flatten().map(|tool| tool.scopes.clone()).unwrap_or_default()
-    }
-
-    fn check(&self, has_authentication: bool) -> Result<(), SettingError> {
-        let tools = self.tools();
-        let unreachable =
-            tools.in_order().into_iter().find(|tool| !has_authentication && !tool.scopes.is_empty());
-        let unreachable =
-            unreachable.map(|tool| tool.mistake("needs scopes, but the server has no authentication"));
-        lock(&self.0.setup).mistake.clone().or(unreachable).map_or(Ok(()), Err)
-    }
-}
-
-impl<S: Send + Sync + 'static> Handler for Router<S> {
-    fn call(&self, call: CallContext) -> BoxFuture<Result<Object, CallError>> {
-        let outcome = match call.method() {
-            method::CALL_TOOL => match self.tool_named_in(call.params()) {
-                Ok(tool) => return tool.call(Context::new(call, self.clone())),
-                Err(error) => Err(error),
-            },
-            method::LIST_TOOLS if call.params().text("cursor").is_some_and(|cursor| !cursor.is_empty()) => {
-                Err(CallError::invalid_params("Invalid cursor"))
-            }
-            method::LIST_TOOLS => Ok(self.tools().listing()),
-            _ => Err(CallError::method_not_found()),
-        };
-        Box::pin(std::future::ready(outcome))
-    }
-
-    fn attach(&self, notifier: Notifier) {
-        let notifiers = &mut lock(&self.0.setup).notifiers;
-        notifiers.retain(Notifier::is_alive);
-        notifiers.push(notifier);
+    fn note(&self, mistake: SettingError) {
+        lock(&self.0.setup).mistake.get_or_insert(mistake);
     }
 }
 

@@ -1,44 +1,16 @@
 //! Turns what a tool returns into its result.
 
 use std::any::Any;
-use std::error::Error;
-use std::fmt;
 
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::Serialize;
 
+use super::error::unencodable;
 use super::schema::{generate, is_type};
 use crate::jsonrpc::{Json, Object, ObjectBuilder};
 use crate::model::{CallToolResult, Content};
 use crate::server::CallError;
-
-/// Why a tool failed. Any error or string converts into one, so `?` works.
-///
-/// Its message goes to the client as a result with `isError`, for the model to read. Only a [`CallError`]
-/// goes as what it is.
-pub struct ToolError(Box<dyn Error + Send + Sync>);
-
-impl<E: Into<Box<dyn Error + Send + Sync>>> From<E> for ToolError {
-    fn from(error: E) -> Self {
-        Self(error.into())
-    }
-}
-
-impl ToolError {
-    pub(super) fn into_outcome(self) -> Result<Object, CallError> {
-        match self.0.downcast::<CallError>() {
-            Ok(error) => Err(*error),
-            Err(error) => CallToolResult::failure(error.to_string()).into_result(),
-        }
-    }
-}
-
-impl fmt::Debug for ToolError {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(out)
-    }
-}
 
 /// What a tool may return.
 ///
@@ -52,12 +24,10 @@ pub trait ToolOutput: sealed::ToolOutput {}
 
 impl<T: sealed::ToolOutput> ToolOutput for T {}
 
-use sealed::ToolOutput as _;
-
 pub(super) mod sealed {
     use super::{CallError, Json, Object};
 
-    pub trait ToolOutput: Sized {
+    pub trait ToolOutput: Sized + 'static {
         fn schema() -> Option<Json> {
             None
         }
@@ -91,7 +61,7 @@ impl<T: Serialize + JsonSchema + 'static> sealed::ToolOutput for T {
 
 impl sealed::ToolOutput for CallToolResult {
     fn into_result(self) -> Result<Object, CallError> {
-        Json::encode(&self).map_err(unencodable)?.try_into().map_err(unencodable)
+        Object::encode(&self).map_err(unencodable)
     }
 }
 
@@ -99,9 +69,4 @@ impl sealed::ToolOutput for Content {
     fn into_result(self) -> Result<Object, CallError> {
         CallToolResult::new([self]).into_result()
     }
-}
-
-fn unencodable(error: impl fmt::Display) -> CallError {
-    tracing::error!(%error, "a tool's result does not encode");
-    CallError::internal()
 }

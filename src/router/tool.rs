@@ -1,37 +1,37 @@
 //! One tool: its description, its scopes and its handler.
 
 use std::fmt;
-use std::future::ready;
-use std::sync::Arc;
 
 use schemars::JsonSchema;
-use schemars::generate::SchemaSettings;
 use serde::de::DeserializeOwned;
-use serde_json::json;
 
-use super::bounds::Bounds;
-use super::schema::{generate, is_type};
-use super::unblock::unblock;
-use super::{BlockingContext, Context, ToolError, ToolOutput};
-use crate::host::BoxFuture;
-use crate::jsonrpc::{Json, Object};
-use crate::model::{self, ToolAnnotations};
-use crate::server::{CallError, SettingError};
+use super::action::{Action, Outcome, Started, answered};
+use super::arguments::{Signature, given};
+use super::item::{Tables, authorize, common_settings, sealed};
+use super::output::sealed::ToolOutput as _;
+use super::table::Table;
+use super::{BlockingContext, Context, HandlerError, ToolOutput};
+use crate::jsonrpc::{Json, Object, RpcError, code};
+use crate::model::{self, CallToolResult, ToolAnnotations};
+use crate::protocol::{Change, ParamHeaders};
 
-type Outcome = Result<Object, CallError>;
-type Run<S> = Box<dyn Fn(Json, Context<S>) -> BoxFuture<Outcome> + Send + Sync>;
+type Check = Box<dyn Fn(&Json) -> Result<(), String> + Send + Sync>;
 
-/// A tool, for [`Router::with`](super::Router::with) or [`Router::add_tool`](super::Router::add_tool).
+/// A tool, for [`Router::with`](super::Router::with) or [`Router::add`](super::Router::add).
 ///
 /// Its arguments are a struct, from which its schema is derived, or `()`. Arguments that do not decode, or that
 /// break a `range`, `length` or `regex` given with `#[schemars]`, give a result with `isError` that names
 /// the field, so that a model can correct them.
+///
+/// A field with `#[schemars(extend("x-mcp-header" = "Region"))]` is mirrored in the header `Mcp-Param-Region`,
+/// for proxies to route by. A modern request whose header says something else is refused.
 #[must_use]
 pub struct Tool<S = ()> {
-    pub(super) description: model::Tool,
-    pub(super) scopes: Vec<String>,
-    bounds: Result<Option<Bounds>, String>,
-    run: Run<S>,
+    description: model::Tool,
+    scopes: Vec<String>,
+    /// Both follow from the input schema, unless there is something wrong with that.
+    rules: Result<(Check, ParamHeaders), String>,
+    action: Action<S>,
 }
 
 impl<S: Send + Sync + 'static> Tool<S> {
@@ -44,49 +44,34 @@ impl<S: Send + Sync + 'static> Tool<S> {
     where
         A: DeserializeOwned + JsonSchema,
         R: ToolOutput,
-        F: Future<Output = Result<R, ToolError>> + Send + 'static,
+        F: Future<Output = Result<R, HandlerError>> + Send + 'static,
     {
-        Self::typed::<A, R>(name, description, |takes_nothing| {
-            Box::new(move |arguments, cx| match decode(&arguments, takes_nothing) {
-                Ok(arguments) => {
-                    let running = handler(arguments, cx);
-                    Box::pin(async move { encode(running.await) })
-                }
-                Err(error) => Box::pin(ready(error.into_outcome())),
-            })
-        })
+        Self::typed::<A, R>(name, description, Action::new(handler, finish))
     }
 
     /// A tool whose handler may block. It runs where it holds up no other call.
     pub fn blocking<A, R>(
         name: &str,
         description: &str,
-        handler: impl Fn(A, BlockingContext<S>) -> Result<R, ToolError> + Send + Sync + 'static,
+        handler: impl Fn(A, BlockingContext<S>) -> Result<R, HandlerError> + Send + Sync + 'static,
     ) -> Self
     where
         A: DeserializeOwned + JsonSchema,
         R: ToolOutput,
     {
-        let handler = Arc::new(handler);
-        Self::typed::<A, R>(name, description, |takes_nothing| {
-            Box::new(move |arguments, cx| {
-                let (handler, host) = (Arc::clone(&handler), Arc::clone(&cx.0.host));
-                let running = unblock(&*host, move || {
-                    encode(
-                        decode(&arguments, takes_nothing)
-                            .and_then(|arguments| handler(arguments, BlockingContext(cx))),
-                    )
-                });
-                Box::pin(async move { running.await.unwrap_or_else(|| Err(CallError::internal())) })
-            })
-        })
+        Self::typed::<A, R>(name, description, Action::blocking(handler, finish))
     }
 
-    /// Gives the tool this schema for its arguments, in place of the derived one. With arguments of type
-    /// [`Json`], that makes a tool that is known only at run time. Its handler must check them.
+    /// Gives the tool this schema for its arguments, in place of the derived one, and checks them against it.
+    /// With arguments of type [`Json`], that makes a tool that is known only at run time.
+    ///
+    /// The dialect is 2020-12, unless `$schema` names draft 4, 6, 7 or 2019-09. A `$ref` to another document is
+    /// a mistake, and is never fetched.
+    #[cfg(feature = "runtime-schemas")]
     pub fn input_schema(mut self, schema: impl Into<Json>) -> Self {
-        (self.description.input_schema, self.bounds) = (schema.into(), Ok(None));
-        self
+        self.description.input_schema = schema.into();
+        let check = super::validator::compile(&self.description.input_schema);
+        self.checked_by(check.map(|check| Box::new(check) as Check))
     }
 
     /// Gives the tool this schema for its structured output, in place of the derived one.
@@ -95,17 +80,7 @@ impl<S: Send + Sync + 'static> Tool<S> {
         self
     }
 
-    /// Lets only principals with all of these scopes call it. Others get a 403 that names them.
-    pub fn scopes(mut self, scopes: impl IntoIterator<Item: Into<String>>) -> Self {
-        self.scopes.extend(scopes.into_iter().map(Into::into));
-        self
-    }
-
-    /// Gives it a name to show to people.
-    pub fn title(mut self, title: impl Into<String>) -> Self {
-        self.description.title = Some(title.into());
-        self
-    }
+    common_settings!();
 
     /// Tells clients that it changes nothing.
     pub fn read_only(self) -> Self {
@@ -132,91 +107,77 @@ impl<S: Send + Sync + 'static> Tool<S> {
         self
     }
 
-    fn typed<A: JsonSchema, R: ToolOutput>(
+    fn typed<A: DeserializeOwned + JsonSchema, R: ToolOutput>(
         name: &str,
         description: &str,
-        run: impl FnOnce(bool) -> Run<S>,
+        action: Action<S>,
     ) -> Self {
-        let schema = generate::<A>(SchemaSettings::draft2020_12());
-        let takes_nothing = is_type(&schema, "null");
-        let takes_anything = schema.as_object().is_none_or(|keywords| keywords.is_empty());
-        let input_schema = match takes_nothing || takes_anything {
-            true => json!({ "type": "object", "properties": {} }).into(),
-            false => schema.to_value().into(),
+        let signature = Signature::of::<A>();
+        let description = model::Tool {
+            name: name.to_owned(),
+            description: Some(description.to_owned()),
+            input_schema: signature.schema.clone().into(),
+            output_schema: R::schema(),
+            ..model::Tool::default()
         };
-        let output_schema = R::schema();
-        let (name, description) = (name.to_owned(), Some(description.to_owned()));
-        Self {
-            description: model::Tool {
-                name,
-                description,
-                input_schema,
-                output_schema,
-                ..model::Tool::default()
-            },
-            scopes: Vec::new(),
-            bounds: Bounds::of::<A>(),
-            run: run(takes_nothing),
-        }
+        let check =
+            signature.check_type().map(|()| Box::new(move |given: &Json| signature.check(given)) as Check);
+        Self { description, scopes: Vec::new(), rules: Err(String::new()), action }.checked_by(check)
     }
 
-    pub(super) fn call(&self, cx: Context<S>) -> BoxFuture<Outcome> {
-        // The pipeline has checked these, but perhaps for a tool that has been replaced since.
-        if !self.scopes.is_empty()
-            && !cx.principal().is_some_and(|principal| principal.has_scopes(&self.scopes))
+    fn checked_by(self, check: Result<Check, String>) -> Self {
+        let headers = ParamHeaders::from_schema(&self.description.input_schema);
+        let headers = headers.map_err(|problem| format!("has an invalid schema: {problem}"));
+        Self { rules: check.and_then(|check| Ok((check, headers?))), ..self }
+    }
+
+    pub(super) fn call(&self, cx: Context<S>) -> Started {
+        authorize(&self.scopes, &cx)?;
+        let (check, headers) = self.rules.as_ref().expect("a tool with a mistake is never added");
+        if !headers.is_empty()
+            && cx.mirrors_headers()
+            && let Some(name) = headers.mismatch(cx.params().get("arguments"), cx.headers())
         {
-            return Box::pin(ready(Err(CallError::Scopes(self.scopes.clone()))));
+            let message = format!("Header mismatch: {name} does not match the arguments");
+            return Err(RpcError::new(code::HEADER_MISMATCH, message).into());
         }
-        let arguments =
-            cx.params().get("arguments").filter(|arguments| !arguments.is_null()).unwrap_or_default();
-        let checked = match &self.bounds {
-            _ if !arguments.as_bytes().starts_with(b"{") => Err("they must be an object".to_owned()),
-            Ok(Some(bounds)) => bounds.check(&arguments),
-            _ => Ok(()),
-        };
-        match checked {
-            Ok(()) => (self.run)(arguments, cx),
-            Err(problem) => {
-                Box::pin(ready(ToolError::from(format!("Invalid arguments: {problem}")).into_outcome()))
-            }
+        match given(cx.params()).and_then(|arguments| check(&arguments).map(|()| arguments)) {
+            Ok(arguments) => Ok(self.action.run(arguments, cx)),
+            Err(problem) => answered(finish::<()>(Err(HandlerError::arguments(&problem)))?),
         }
     }
 }
 
-impl<S> Tool<S> {
-    pub(super) fn name(&self) -> &str {
+fn finish<R: ToolOutput>(returned: Result<R, HandlerError>) -> Outcome {
+    returned.map_or_else(|error| CallToolResult::failure(error.into_message()?).into_result(), R::into_result)
+}
+
+impl<S> sealed::Item<S> for Tool<S> {
+    const KIND: &str = "tool";
+    const LIST: Change = Change::Tools;
+
+    fn key(&self) -> &str {
         &self.description.name
     }
 
-    pub(super) fn check(&self) -> Result<(), SettingError> {
-        let model::Tool { name, input_schema, output_schema, .. } = &self.description;
-        let is_object = |schema: &Json| {
-            Object::try_from(schema.clone()).is_ok_and(|it| it.text("type").as_deref() == Some("object"))
-        };
-        let is_scope = |scope: &String| {
-            !scope.is_empty() && scope.bytes().all(|byte| byte.is_ascii_graphic() && !b"\"\\".contains(&byte))
-        };
-        Err(self.mistake(match () {
-            () if !(1..=128).contains(&name.chars().count()) => "needs a name of 1 to 128 characters",
-            () if !is_object(input_schema) => {
-                "must take a struct or `()`: its input schema is not of type \"object\""
-            }
-            () if !output_schema.iter().all(is_object) => {
-                "has an output schema that is not of type \"object\""
-            }
-            () if !self.scopes.iter().all(is_scope) => {
-                "has a scope that is empty, or holds a space or a quote"
-            }
-            () => {
-                let unsupported =
-                    |error| self.mistake(&format!("has a pattern that is not supported: {error}"));
-                return self.bounds.as_ref().map(drop).map_err(unsupported);
-            }
-        }))
+    fn table<'a>(&self, tables: &'a Tables<S>) -> &'a Table<Self> {
+        &tables.tools
     }
 
-    pub(super) fn mistake(&self, problem: &str) -> SettingError {
-        SettingError::new("tool", format!("{:?} {problem}", self.name()))
+    fn needed_scopes(&self) -> &[String] {
+        &self.scopes
+    }
+
+    fn describe(&self) -> Result<Json, String> {
+        let model::Tool { name, output_schema, .. } = &self.description;
+        self.rules.as_ref()?;
+        if !(1..=128).contains(&name.chars().count()) {
+            Err("needs a name of 1 to 128 characters".into())
+        } else if output_schema.iter().any(|schema| Object::try_from(schema.clone()).is_err()) {
+            Err("has an output schema that is no object".into())
+        } else {
+            Json::encode(&self.description).map_err(|error| error.to_string())
+        }
     }
 }
 
@@ -224,26 +185,4 @@ impl<S> fmt::Debug for Tool<S> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.description.fmt(out)
     }
-}
-
-fn encode(returned: Result<impl ToolOutput, ToolError>) -> Outcome {
-    returned.map_or_else(ToolError::into_outcome, |value| value.into_result())
-}
-
-/// `takes_nothing` means that the arguments' type is `()`, which no object decodes into.
-fn decode<A: DeserializeOwned>(arguments: &Json, takes_nothing: bool) -> Result<A, ToolError> {
-    if takes_nothing {
-        return Ok(serde_json::from_str("null")?);
-    }
-    // Keeping track of the path is slow, so it is done only to explain a failure.
-    arguments.decode().map_err(|error| {
-        let mut again = serde_json::Deserializer::from_str(arguments.as_str());
-        let path = serde_path_to_error::deserialize::<_, A>(&mut again)
-            .err()
-            .map(|traced| traced.path().to_string());
-        let path = path.filter(|path| path != ".").map(|path| format!("{path:.200}: ")).unwrap_or_default();
-        let text = error.to_string();
-        let problem = text.rsplit_once(" at line ").map_or(&*text, |(problem, _)| problem);
-        format!("Invalid arguments: {path}{problem:.500}").into()
-    })
 }

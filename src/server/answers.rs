@@ -10,12 +10,14 @@ use smallvec::SmallVec;
 use super::call::Said;
 use super::exchange::Stage;
 use super::follow::cursor;
+use super::input::Round;
 use super::pipeline::Then;
 use super::refusal::{Checked, Refusal};
+use super::stages::route::Route;
 use super::store::{Address, Event, Push, StoreOp};
 use super::{CallError, CallKey, Exchange, Message, Output};
 use crate::buffer::Body;
-use crate::jsonrpc::{Id, RpcError, code, encode_error};
+use crate::jsonrpc::{Id, Object, RpcError, code, encode_error};
 use crate::protocol::{Generation, Version};
 use crate::time::Instant;
 
@@ -29,6 +31,8 @@ pub(super) struct Answers {
     /// The answers of a batch, while they may still go out together as JSON.
     held: Vec<Body>,
     writer: Option<Box<Writer>>,
+    /// The calls that wait for input.
+    pub rounds: Vec<Round>,
 }
 
 enum Slot {
@@ -50,7 +54,14 @@ struct Writer {
 
 impl Answers {
     pub(super) fn new(ids: impl Iterator<Item = Option<Id>>, generation: Generation, is_batch: bool) -> Self {
-        Self { slots: ids.map(Slot::Running).collect(), generation, is_batch, held: Vec::new(), writer: None }
+        Self {
+            slots: ids.map(Slot::Running).collect(),
+            generation,
+            is_batch,
+            held: Vec::new(),
+            writer: None,
+            rounds: Vec::new(),
+        }
     }
 
     pub(super) fn running(&self) -> impl Iterator<Item = CallKey> {
@@ -64,7 +75,7 @@ impl Answers {
 }
 
 impl Exchange {
-    fn answers(&mut self) -> Option<&mut Answers> {
+    pub(super) fn answers(&mut self) -> Option<&mut Answers> {
         if let Stage::Answering(answers) = &mut self.stage { Some(answers) } else { None }
     }
 
@@ -94,7 +105,17 @@ impl Exchange {
                 return Ok(());
             }
             Said::Result(body) => return self.end_call(key, Some(body), StatusCode::OK),
+            Said::Questions(round) => {
+                self.begin_round(*round);
+                return Ok(());
+            }
             Said::Error(CallError::Rpc(error)) => error,
+            Said::Error(CallError::InputNeeded) => RpcError::new(code::INTERNAL_ERROR, "Internal error"),
+            Said::Error(CallError::NoSuchResource(uri)) => {
+                let code = if is_modern { code::INVALID_PARAMS } else { code::RESOURCE_NOT_FOUND };
+                let data = Object::builder().text("uri", &uri).finish();
+                RpcError { data: Some(data.into()), ..RpcError::new(code, "Resource not found") }
+            }
             Said::Error(CallError::Scopes(scopes)) => match Refusal::lacks_scopes(&scopes).about(id.as_ref())
             {
                 refusal if can_refuse => return Err(refusal),
@@ -141,7 +162,8 @@ impl Exchange {
     }
 
     fn open_stream_if_held(&mut self) {
-        if !self.response.is_held() || !self.accept.stream {
+        // On a pipe, notifications need no stream, and the answers of a batch can always wait for each other.
+        if !self.response.is_held() || !self.accept.stream || self.route == Route::Pipe {
             return;
         }
         self.open_stream();
@@ -154,6 +176,15 @@ impl Exchange {
         for held in self.answers().map(|answers| std::mem::take(&mut answers.held)).unwrap_or_default() {
             self.write(held.into_bytes(), false);
         }
+    }
+
+    /// The number of the stream that requests to the client go out on, and that its answers are sent to.
+    pub(super) fn stream_for_requests(&mut self) -> Option<u64> {
+        self.open_stream_if_held();
+        if self.answers()?.writer.is_none() {
+            self.open_writer(self.route == Route::SsePost);
+        }
+        self.answers()?.writer.as_ref().map(|writer| writer.stream)
     }
 
     fn open_writer(&mut self, is_remote: bool) {
@@ -171,12 +202,12 @@ impl Exchange {
     }
 
     /// An empty `message` only marks the end.
-    fn write(&mut self, message: Bytes, is_last: bool) {
+    pub(super) fn write(&mut self, message: Bytes, is_last: bool) {
         let Some(answers) = self.answers().filter(|_| is_last || !message.is_empty()) else { return };
         if answers.writer.is_none() && answers.generation == Generation::HttpSse {
             self.open_writer(true);
         }
-        if self.answers().is_some_and(|answers| answers.writer.is_some()) {
+        if self.route != Route::Pipe && self.answers().is_some_and(|answers| answers.writer.is_some()) {
             self.write_through_store(message, is_last);
         } else if !message.is_empty() {
             self.response.event("message", None, &message);
@@ -219,6 +250,9 @@ impl Exchange {
 
     /// Hears the store while calls are running.
     pub(super) fn signalled(&mut self, push: Push) -> Checked {
+        if let Push::Answer(response) = push {
+            return self.answered(*response);
+        }
         let Some(answers) = self.answers() else { return Ok(()) };
         let is_meant = |slot: &Slot| match (slot, &push) {
             (Slot::Running(Some(id)), Push::Cancel(cancelled)) => id.value() == cancelled.value(),
@@ -234,6 +268,7 @@ impl Exchange {
         }
         for key in meant {
             self.outputs.push_back(Output::Cancel(key));
+            self.withdraw_round(key);
             match push {
                 // Not a 404, which would tell the client that the call has not run and may be repeated.
                 Push::SessionEnded => {

@@ -2,19 +2,21 @@
 
 use std::fmt;
 use std::net::IpAddr;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use bytes::Buf;
 use http::request;
 use serde::Serialize;
 use smallvec::SmallVec;
 
+use super::input::{Inputs, Round};
 use super::permit::Permit;
 use super::{Principal, Server};
 use crate::buffer::Body;
 use crate::jsonrpc::{self, Id, Json, Object, Request, RpcError, code};
 use crate::model::Progress;
-use crate::protocol::{Generation, Level, Version, method};
+use crate::protocol::{Generation, Level, Version, meta, method, revision};
+use crate::time::Now;
 
 /// Names a call within its exchange.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -32,11 +34,18 @@ pub struct Call {
     /// Both are `None` if no notification could reach the client.
     pub(super) progress_token: Option<Json>,
     pub(super) log_level: Option<Level>,
+    pub(super) has_stream: bool,
+    pub(super) is_on_pipe: bool,
+    /// What a legacy client declared for its session.
+    pub(super) session_capabilities: Option<Arc<str>>,
+    pub(super) inputs: Mutex<Option<Box<Inputs>>>,
+    /// Why the answers or the state that it came with cannot be used.
+    pub(super) bad_state: Option<Box<CallError>>,
     pub(super) head: Arc<request::Parts>,
     pub(super) principal: Option<Arc<Principal>>,
     pub(super) address: Option<IpAddr>,
     pub(super) server: Server,
-    pub(super) _permit: Permit,
+    pub(super) permit: Permit,
 }
 
 /// Why a call has no result.
@@ -49,6 +58,12 @@ pub enum CallError {
     /// The principal needs these scopes. It is a 403 with a challenge while the status is still open.
     #[error("the scopes {0:?} are needed")]
     Scopes(Vec<String>),
+    /// There is no resource with this URI.
+    #[error("there is no resource {0:?}")]
+    NoSuchResource(String),
+    /// The call has asked for input that the client has yet to give. See [`Call::raw_input`].
+    #[error("input from the client is needed")]
+    InputNeeded,
 }
 
 impl CallError {
@@ -80,6 +95,8 @@ pub(super) enum Said {
     OpenStream,
     Notification(Body),
     Result(Body),
+    /// The call is to be made again once a legacy client has answered these.
+    Questions(Box<Round>),
     Error(CallError),
 }
 
@@ -111,6 +128,16 @@ impl Call {
         &self.request.params
     }
 
+    /// The `_meta` of the parameters, which holds trace context such as `traceparent`.
+    pub fn meta(&self) -> Object {
+        self.params().object(meta::KEY).unwrap_or_default()
+    }
+
+    /// Whether the request must mirror a tool's `x-mcp-header` arguments, as a modern one over HTTP must.
+    pub fn mirrors_headers(&self) -> bool {
+        self.version.is_modern() && !self.is_on_pipe
+    }
+
     /// The JSON-RPC id.
     pub fn id(&self) -> &Id {
         &self.request.id
@@ -136,7 +163,7 @@ impl Call {
         self.address
     }
 
-    /// The headers of the HTTP request.
+    /// The headers of the HTTP request. There are none on stdio.
     pub fn headers(&self) -> &http::HeaderMap {
         &self.head.headers
     }
@@ -159,8 +186,8 @@ impl Call {
             message: Option<&'a str>,
         }
         let token = self.progress_token.as_ref().filter(|_| progress.progress.is_finite())?;
-        let (total, message) =
-            (progress.total.filter(|total| total.is_finite()), progress.message.as_deref());
+        let total = progress.total.filter(|total| total.is_finite());
+        let message = progress.message.as_deref().filter(|_| self.version >= revision::PROGRESS_MESSAGES);
         self.notification_message(
             method::PROGRESS,
             &Params { token, progress: progress.progress, total, message },
@@ -192,9 +219,30 @@ impl Call {
         Message { key: self.key, said: Said::OpenStream }
     }
 
-    /// The call's last message.
-    pub fn answer(&self, outcome: Result<Object, CallError>) -> Message {
-        self.server.answer(self.key, &self.request, self.version, outcome)
+    /// The last message of this run of the call. The life of a `requestState` counts from `now`.
+    pub fn answer(&self, outcome: Result<Object, CallError>, now: Now) -> Message {
+        match outcome {
+            Err(CallError::InputNeeded) => {
+                Message { key: self.key, said: self.ask(now).unwrap_or_else(Said::Error) }
+            }
+            outcome => self.server.answer(self.key, &self.request, self.version, outcome),
+        }
+    }
+
+    /// The same call, for its next run.
+    pub(super) fn successor(&self) -> Box<Self> {
+        Box::new(Self {
+            request: self.request.clone(),
+            progress_token: self.progress_token.clone(),
+            session_capabilities: self.session_capabilities.clone(),
+            inputs: Mutex::default(),
+            bad_state: None,
+            head: Arc::clone(&self.head),
+            principal: self.principal.clone(),
+            server: self.server.clone(),
+            permit: self.permit.clone(),
+            ..*self
+        })
     }
 }
 
@@ -206,22 +254,27 @@ impl Server {
         version: Version,
         outcome: Result<Object, CallError>,
     ) -> Message {
-        let encode = |result| Said::Result(self.encode_result(request, version, &result));
+        let encode = |result| Said::Result(self.encode_result(request, version, result));
         Message { key, said: outcome.map_or_else(Said::Error, encode) }
     }
 
-    /// Adds what a modern result must or should have, where it lacks it.
-    fn encode_result(&self, request: &Request, version: Version, result: &Object) -> Body {
+    /// Adds what a modern result must or should have, or leaves out what an older one cannot.
+    pub(super) fn encode_result(&self, request: &Request, version: Version, result: Object) -> Body {
+        if !version.is_modern() {
+            return jsonrpc::encode_result(
+                &request.id,
+                &revision::fit_result(&request.method, result, version),
+                &[],
+            );
+        }
         let constant = &self.0.constant;
-        let for_caches = constant.cache_defaults.iter().filter(|_| method::is_cacheable(&request.method));
-        let lacking = constant
-            .defaults
-            .iter()
-            .chain(for_caches)
-            .filter(|(key, _)| version.is_modern() && result.count(key) == 0);
+        let result = constant.sign(result);
+        let is_cacheable = method::is_cacheable(&request.method) && result.count("inputRequests") == 0;
+        let for_caches = constant.cache_defaults.iter().filter(|_| is_cacheable);
+        let lacking = constant.defaults.iter().chain(for_caches).filter(|(key, _)| result.count(key) == 0);
         jsonrpc::encode_result(
             &request.id,
-            result,
+            &result,
             &lacking.map(|(_, member)| member).collect::<SmallVec<[_; 4]>>(),
         )
     }

@@ -41,6 +41,7 @@ pub struct ServerConfig {
     pub(super) limit_key: Option<Arc<KeyFunction>>,
     pub(super) proxies: Vec<String>,
     pub(super) has_sessions: bool,
+    pub(super) state_keys: Vec<Vec<u8>>,
     /// Where sessions, replay logs and rate counters live. `None` keeps them in this process.
     pub store: Option<Arc<dyn Store>>,
     /// Every bound on time and size.
@@ -63,6 +64,7 @@ impl Default for ServerConfig {
             limit_key: None,
             proxies: Vec::new(),
             has_sessions: true,
+            state_keys: Vec::new(),
             store: None,
             limits: ServerLimits::default(),
         }
@@ -164,7 +166,18 @@ impl ServerConfig {
         self
     }
 
-    /// Gives Streamable HTTP clients no session. Legacy ones then cannot cancel, resume or listen.
+    /// Adds a secret of 32 random bytes or more to seal `requestState` with. Replicas need the same one, and
+    /// so does a server that should survive a restart in the middle of a round of input. Without any, each start
+    /// has a key of its own.
+    ///
+    /// The first seals, and any opens. To rotate, add the new one last everywhere, then move it first, and drop
+    /// the old one after [`ServerLimits::input_timeout`].
+    pub fn state_key(mut self, secret: impl AsRef<[u8]>) -> Self {
+        self.state_keys.push(secret.as_ref().to_vec());
+        self
+    }
+
+    /// Gives Streamable HTTP clients no session. Legacy ones then cannot cancel, resume, listen or give input.
     pub fn without_sessions(self) -> Self {
         Self { has_sessions: false, ..self }
     }

@@ -31,7 +31,7 @@ pub enum Output {
     Authenticate(Authenticator, Arc<request::Parts>),
     /// Have the store do this, and report with [`Exchange::handle_store`]. No other comes until then.
     Store(StoreOp),
-    /// Handle this call, beside any others.
+    /// Handle this call, beside any others. One that has needed input from a legacy client comes again.
     Call(Box<Call>),
     /// Stop this call. Whatever it still says is ignored.
     Cancel(CallKey),
@@ -110,13 +110,27 @@ pub(super) struct Membership {
 
 impl Exchange {
     pub(super) fn new(server: Server, head: request::Parts, peer: Option<IpAddr>, now: Now) -> Self {
-        let mut exchange = Self {
-            address: rate::client_address(&server.0.rates, &head.headers, peer),
-            response: Responder::new(era::default_version(&head.headers)),
+        let address = rate::client_address(&server.0.rates, &head.headers, peer);
+        let response = Responder::new(era::default_version(&head.headers));
+        let mut exchange = Self::blank(server, Arc::new(head), response, now);
+        exchange.address = address;
+        exchange.step(now, Self::enter);
+        exchange
+    }
+
+    pub(super) fn on_pipe(server: Server, head: Arc<request::Parts>, now: Now) -> Self {
+        let (route, accept) = (Route::Pipe, Accept { json: true, stream: true });
+        Self { route, accept, ..Self::blank(server, head, Responder::of_lines(), now) }
+    }
+
+    fn blank(server: Server, head: Arc<request::Parts>, response: Responder, now: Now) -> Self {
+        Self {
+            address: None,
+            response,
             timer: Some(now.monotonic + server.0.limits.body_timeout),
             server,
             now,
-            head: Arc::new(head),
+            head,
             principal: None,
             route: Route::Post,
             accept: Accept::default(),
@@ -127,9 +141,7 @@ impl Exchange {
             outlives_connection: false,
             errands: VecDeque::new(),
             awaited: None,
-        };
-        exchange.step(now, Self::enter);
-        exchange
+        }
     }
 
     /// Whether the request's body is wanted now. Read none of it before, and send `100 Continue` only then.
@@ -147,7 +159,7 @@ impl Exchange {
         self.step(now, |exchange| match &mut exchange.stage {
             Stage::Reading(body) => {
                 let body = end.map(|()| body.take()).map_err(Refusal::invalid)?;
-                exchange.received(&body)
+                exchange.received(&body, None)
             }
             _ => Ok(()),
         });
@@ -192,7 +204,7 @@ impl Exchange {
         const ENOUGH: usize = 64 << 10;
         let is_waiting = matches!(&self.stage, Stage::Answering(answers) if answers.awaits_reader());
         // What is left on a stream that another has taken over holds nobody up.
-        let is_behind = self.response.is_streaming() && self.response.unsent() >= ENOUGH;
+        let is_behind = self.response.takes_events() && self.response.unsent() >= ENOUGH;
         !is_waiting && !is_behind && self.errands.len() < 256
     }
 
@@ -228,6 +240,7 @@ impl Exchange {
     /// Does whatever is due. Calling it early does no harm.
     pub fn handle_timeout(&mut self, now: Now) {
         self.step(now, |exchange| {
+            exchange.expire_rounds()?;
             let is_due = |deadline: Option<Instant>| deadline.is_some_and(|at| at <= now.monotonic);
             match &exchange.stage {
                 Stage::Following(follow) if is_due(follow.expiry) => exchange.stop_following(),
@@ -249,7 +262,11 @@ impl Exchange {
 
     /// When [`handle_timeout`](Self::handle_timeout) must be called next.
     pub fn deadline(&self) -> Option<Instant> {
-        let expiry = if let Stage::Following(follow) = &self.stage { follow.expiry } else { None };
+        let expiry = match &self.stage {
+            Stage::Following(follow) => follow.expiry,
+            Stage::Answering(answers) => answers.rounds.iter().map(|round| round.deadline).min(),
+            _ => None,
+        };
         self.timer.into_iter().chain(expiry).min()
     }
 
@@ -299,14 +316,18 @@ impl Exchange {
     }
 
     /// Every input goes through here, so a refusal at any stage ends the request in the same way.
-    fn step(&mut self, now: Now, step: impl FnOnce(&mut Self) -> Checked) {
+    pub(super) fn step(&mut self, now: Now, step: impl FnOnce(&mut Self) -> Checked) {
         self.now = now;
         let Err(refusal) = step(self) else { return };
         let Refusal { status, error, id, header } = *refusal;
-        let (verb, path) = (self.head.method.as_str(), Printable(self.head.uri.path()));
-        tracing::info!(status = status.as_u16(), verb, %path, address = ?self.address, %error, "refused");
-        self.response.headers.extend(header);
-        self.response.json(status, encode_error(id.as_ref(), &error));
+        if self.route == Route::Pipe && id.is_none() {
+            tracing::warn!(%error, "a line is skipped");
+        } else {
+            let (verb, path) = (self.head.method.as_str(), Printable(self.head.uri.path()));
+            tracing::info!(status = status.as_u16(), verb, %path, address = ?self.address, %error, "refused");
+            self.response.headers.extend(header);
+            self.response.json(status, encode_error(id.as_ref(), &error));
+        }
         let _ = self.finish();
     }
 

@@ -8,7 +8,7 @@ use crate::jsonrpc::MAX_DEPTH;
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct ServerLimits {
-    /// A request's body, in bytes. 4 MiB.
+    /// A request's body, or a line on stdio, in bytes. 4 MiB.
     pub max_body: usize,
     /// A request's head, in bytes. 64 KiB.
     pub max_head: usize,
@@ -22,6 +22,12 @@ pub struct ServerLimits {
     pub max_calls: usize,
     /// Sessions. When there are so many, whoever holds most loses the one idle for longest. 100,000.
     pub max_sessions: usize,
+    /// Resources that one session or listener subscribes to. 1,000.
+    pub max_subscriptions: usize,
+    /// The capabilities that a session keeps of its client, in bytes. 8 KiB.
+    pub max_capabilities: usize,
+    /// Rounds of input in one call. 16.
+    pub max_input_rounds: u32,
     /// One session's replay log, in bytes. 4 MiB.
     pub max_session_log: usize,
     /// All replay logs together, in bytes. 256 MiB.
@@ -38,6 +44,10 @@ pub struct ServerLimits {
     pub idle_timeout: Duration,
     /// How long a session lives with no call running and no stream open. 1 hour.
     pub session_life: Duration,
+    /// How long a client has for one round of input, which is also the life of a `requestState`. 10 minutes.
+    pub input_timeout: Duration,
+    /// How long calls may go on once a stdio client has closed its end. 5 s.
+    pub stdio_grace: Duration,
     /// How long an event can be replayed. 5 minutes.
     pub log_life: Duration,
     /// How long a call may be silent before its answer becomes a stream. 1 s.
@@ -59,6 +69,9 @@ impl Default for ServerLimits {
             max_connections: 16_384,
             max_calls: 16_384,
             max_sessions: 100_000,
+            max_subscriptions: 1_000,
+            max_capabilities: 8 << 10,
+            max_input_rounds: 16,
             max_session_log: 4 << 20,
             max_total_log: 256 << 20,
             max_unsent_broadcasts: 1 << 20,
@@ -67,6 +80,8 @@ impl Default for ServerLimits {
             body_timeout: seconds(60),
             idle_timeout: seconds(120),
             session_life: seconds(3600),
+            input_timeout: seconds(600),
+            stdio_grace: seconds(5),
             log_life: seconds(300),
             stream_after: seconds(1),
             keep_alive: seconds(15),
@@ -90,6 +105,7 @@ impl ServerLimits {
             ("limits.body_timeout", self.body_timeout.is_zero()),
             ("limits.idle_timeout", self.idle_timeout.is_zero()),
             ("limits.session_life", self.session_life.is_zero()),
+            ("limits.input_timeout", self.input_timeout.is_zero()),
             ("limits.keep_alive", self.keep_alive.is_zero()),
         ];
         let zero = zeros.into_iter().find(|&(_, is_zero)| is_zero);

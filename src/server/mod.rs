@@ -9,9 +9,11 @@ mod call;
 mod config;
 mod exchange;
 mod follow;
+mod input;
 mod limits;
 mod offer;
 pub(crate) mod permit;
+mod pipe;
 mod pipeline;
 mod principal;
 mod refusal;
@@ -32,8 +34,9 @@ pub use self::config::{Rate, ServerConfig, SettingError};
 pub use self::exchange::{Exchange, Output, Shutdown};
 pub use self::limits::ServerLimits;
 use self::offer::Constants;
-pub use self::offer::{Identity, Offer};
+pub use self::offer::{Cache, Identity, Offer};
 use self::permit::Gauge;
+pub use self::pipe::Pipe;
 pub use self::principal::{AuthError, Authenticator, Principal};
 pub use self::response::ResponsePart;
 use self::stages::{auth, origin, rate, route};
@@ -50,6 +53,7 @@ struct Settings {
     paths: route::Paths,
     credentials: auth::Credentials,
     rates: rate::Policy,
+    keys: input::Keys,
     offer: Arc<dyn Offer>,
     constant: Constants,
     calls: Gauge,
@@ -72,6 +76,7 @@ impl Server {
             credentials,
             rates: rate::Policy::new(config)?,
             origins: origin::Policy::new(config)?,
+            keys: input::Keys::new(&config.state_keys, &seed)?,
             constant: Constants::new(&offer.identity()),
             offer,
             calls: Gauge::new(config.limits.max_calls),
@@ -92,10 +97,16 @@ impl Server {
     }
 
     /// Each draw has a stream of the generator to itself, so none needs a lock and no two are alike.
-    fn random(&self) -> u64 {
+    fn random_bytes<const N: usize>(&self) -> [u8; N] {
         let mut rng = ChaCha12Rng::from_seed(self.0.seed);
         rng.set_stream(self.0.draws.fetch_add(1, Ordering::Relaxed));
-        rng.next_u64()
+        let mut bytes = [0; N];
+        rng.fill_bytes(&mut bytes);
+        bytes
+    }
+
+    fn random(&self) -> u64 {
+        u64::from_le_bytes(self.random_bytes())
     }
 }
 

@@ -1,11 +1,13 @@
 //! What a server says of itself, and the answers that follow from that alone.
 
+use std::time::Duration;
+
 use serde_json::json;
 
 use super::SettingError;
-use crate::jsonrpc::{Json, Object, Request};
-use crate::model::Implementation;
-use crate::protocol::{Change, Version, meta};
+use crate::jsonrpc::{Json, Object, ObjectBuilder, Request};
+use crate::model::{CacheScope, Implementation, ServerCapabilities};
+use crate::protocol::{Version, meta, method, revision};
 
 /// What the pipeline must know of whatever handles its calls.
 pub trait Offer: Send + Sync + 'static {
@@ -33,12 +35,45 @@ pub struct Identity {
     pub capabilities: Json,
     /// Advice to a model on how to use it.
     pub instructions: Option<String>,
+    /// How long a modern client may keep all this.
+    pub cache: Cache,
 }
 
 impl Identity {
     /// An identity without instructions.
     pub fn new(info: Implementation, capabilities: impl Into<Json>) -> Self {
-        Self { info, capabilities: capabilities.into(), instructions: None }
+        Self { info, capabilities: capabilities.into(), instructions: None, cache: Cache::default() }
+    }
+}
+
+/// How long clients may keep a result, and who may be given a copy. By default it is stale at once, and private.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Cache {
+    /// How long it stays fresh.
+    pub life: Duration,
+    /// Who may be given a copy.
+    pub scope: CacheScope,
+}
+
+impl Cache {
+    /// Fresh for this long, for callers with the same credentials.
+    pub fn private(life: Duration) -> Self {
+        Self { life, scope: CacheScope::Private }
+    }
+
+    /// Fresh for this long, for anyone: a proxy may give it to callers that this server would refuse.
+    pub fn public(life: Duration) -> Self {
+        Self { life, scope: CacheScope::Public }
+    }
+
+    /// Adds `ttlMs` and `cacheScope` to a result.
+    pub fn write(self, result: ObjectBuilder) -> ObjectBuilder {
+        result.raw("ttlMs", &self.millis().into()).raw("cacheScope", &json!(self.scope).into())
+    }
+
+    /// No more than JavaScript can count exactly.
+    pub(crate) fn millis(self) -> u64 {
+        self.life.as_millis().min((1 << 53) - 1) as u64
     }
 }
 
@@ -47,31 +82,27 @@ pub(super) struct Constants {
     pub discover: Object,
     /// The result of `initialize`, but for its version.
     welcome: Object,
-    /// The changes that the capabilities promise to announce.
-    pub changes: Vec<Change>,
+    pub capabilities: ServerCapabilities,
     /// What a modern result gets if it lacks it, each with the key to tell by.
     pub defaults: [(&'static str, Object); 2],
     pub cache_defaults: [(&'static str, Object); 2],
 }
 
 impl Constants {
-    pub(super) fn new(Identity { info, capabilities, instructions }: &Identity) -> Self {
+    pub(super) fn new(Identity { info, capabilities, instructions, cache }: &Identity) -> Self {
         let info = Json::encode(info).expect("a name and a version always encode");
         let common = || {
             let common = Object::builder().raw("capabilities", capabilities);
             instructions.iter().fold(common, |common, text| common.text("instructions", text))
         };
-        let offered = Object::try_from(capabilities.clone()).unwrap_or_default();
-        let is_announced = |change: &Change| {
-            offered.object(change.capability()).is_some_and(|list| list.is_true("listChanged"))
-        };
         let one = |key, value: Json| (key, Object::builder().raw(key, &value).finish());
         Self {
-            discover: common()
+            discover: cache
+                .write(common())
                 .raw("supportedVersions", &json!(Version::ALL.map(Version::as_str)).into())
                 .finish(),
             welcome: common().raw("serverInfo", &info).finish(),
-            changes: Change::ALL.into_iter().filter(is_announced).collect(),
+            capabilities: capabilities.decode().unwrap_or_default(),
             defaults: [
                 one("resultType", json!("complete").into()),
                 one(meta::KEY, one(meta::SERVER_INFO, info).1.into()),
@@ -80,7 +111,16 @@ impl Constants {
         }
     }
 
+    /// Names the server in a result that has a `_meta` of its own.
+    pub(super) fn sign(&self, result: Object) -> Object {
+        let Some(own) = result.object(meta::KEY) else { return result };
+        let info = self.welcome.get("serverInfo").unwrap_or_default();
+        let signed = own.without(|key| key == meta::SERVER_INFO).raw(meta::SERVER_INFO, &info).finish();
+        result.without(|key| key == meta::KEY).raw(meta::KEY, signed.as_json()).finish()
+    }
+
     pub(super) fn welcome(&self, version: Version) -> Object {
-        self.welcome.to_builder().text("protocolVersion", version.as_str()).finish()
+        let welcome = self.welcome.to_builder().text("protocolVersion", version.as_str()).finish();
+        revision::fit_result(method::INITIALIZE, welcome, version)
     }
 }

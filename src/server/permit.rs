@@ -29,6 +29,14 @@ impl Gauge {
     }
 }
 
+/// For work that goes on in another form. It is counted twice until the first is dropped, whatever the limit.
+impl Clone for Permit {
+    fn clone(&self) -> Self {
+        self.0.fetch_add(1, Ordering::SeqCst);
+        Self(Arc::clone(&self.0))
+    }
+}
+
 impl Drop for Permit {
     fn drop(&mut self) {
         self.0.fetch_sub(1, Ordering::SeqCst);

@@ -1,6 +1,6 @@
 //! The order of the stages. A request stops at the first that refuses it.
 //!
-//! Both transports and every generation go through these same lines. Where a stage needs the store, the
+//! All transports and every generation go through these same lines. Where a stage needs the store, the
 //! pipeline breaks off, and [`Then`] says where it goes on.
 
 use std::sync::Arc;
@@ -14,7 +14,7 @@ use super::stages::accept::Accept;
 use super::stages::body::Posted;
 use super::stages::route::{Route, sessions_in};
 use super::stages::{body, cors, era, health, origin, rate};
-use super::store::{Address, Event, StoreReply};
+use super::store::{Address, Event, SessionId, StoreReply};
 use super::{AuthError, Exchange, Message, Output, Principal};
 use crate::buffer::Gather;
 
@@ -118,11 +118,11 @@ impl Exchange {
     }
 
     /// Stages 7 to 9.
-    pub(super) fn received(&mut self, text: &Bytes) -> Checked {
+    pub(super) fn received(&mut self, text: &Bytes, pipe: Option<SessionId>) -> Checked {
         self.stage = Stage::Asking;
-        let mut posted = body::parse(text, &self.server.0.limits)?;
+        let mut posted = Posted { pipe, ..body::parse(text, &self.server.0.limits)? };
         era::check(&mut posted, &self.head.headers, self.route, &mut self.response.version)?;
-        self.outlives_connection = !posted.is_modern;
+        self.outlives_connection = !posted.is_modern && pipe.is_none();
         let Some(count) = self.count_messages(&posted) else { return self.counted(posted) };
         self.ask(count, Then::MessagesCounted(Box::new(posted)));
         Ok(())
@@ -159,7 +159,12 @@ impl Exchange {
                 self.subscribe(Address::Reader(stream), Then::TakenOver(Box::new(reply)));
             }
             Then::TakenOver(start) => {
-                return Self::require(&reply).and_then(|()| self.begin_following(*start));
+                Self::require(&reply)?;
+                // It may have subscribed to a resource since this request looked it up.
+                if let (StoreReply::Session(session), Some(membership)) = (reply, &mut self.membership) {
+                    membership.session = Some(session);
+                }
+                return self.begin_following(*start);
             }
             Then::SessionEnded => {
                 Self::require(&reply)?;

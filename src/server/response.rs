@@ -9,6 +9,7 @@ use http::{HeaderMap, HeaderName, HeaderValue, StatusCode, response};
 use crate::buffer::Body;
 use crate::protocol::header::PROTOCOL_VERSION;
 use crate::sse::{self, Encoder};
+use crate::stdio;
 
 /// A step in the response of an [`Exchange`](super::Exchange).
 #[derive(Debug)]
@@ -31,6 +32,8 @@ pub(super) struct Responder {
     /// The status, and the body if it is no stream, until the host takes them.
     head: Option<(StatusCode, Option<Body>)>,
     events: Vec<u8>,
+    /// On a pipe there is no head, and every message is a line.
+    is_lines: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -45,7 +48,18 @@ enum State {
 
 impl Responder {
     pub(super) fn new(version: HeaderValue) -> Self {
-        Self { state: State::Held, headers: HeaderMap::new(), version, head: None, events: Vec::new() }
+        Self {
+            state: State::Held,
+            headers: HeaderMap::new(),
+            version,
+            head: None,
+            events: Vec::new(),
+            is_lines: false,
+        }
+    }
+
+    pub(super) fn of_lines() -> Self {
+        Self { is_lines: true, ..Self::new(HeaderValue::from_static("")) }
     }
 
     /// Whether the status is still open.
@@ -53,8 +67,8 @@ impl Responder {
         self.state == State::Held
     }
 
-    pub(super) fn is_streaming(&self) -> bool {
-        self.state == State::Streaming
+    pub(super) fn takes_events(&self) -> bool {
+        self.state == State::Streaming || self.is_lines && self.is_held()
     }
 
     pub(super) fn is_abandoned(&self) -> bool {
@@ -75,7 +89,12 @@ impl Responder {
     }
 
     fn whole(&mut self, status: StatusCode, media_type: Option<HeaderValue>, body: Body) {
-        if self.is_held() {
+        if self.is_lines {
+            if media_type.is_some() && self.is_held() {
+                stdio::encode(&mut self.events, body);
+            }
+            self.end();
+        } else if self.is_held() {
             if let Some(media_type) = media_type {
                 self.headers.insert(CONTENT_TYPE, media_type);
             }
@@ -84,7 +103,9 @@ impl Responder {
     }
 
     pub(super) fn open_stream(&mut self) {
-        if self.is_held() {
+        if self.is_held() && self.is_lines {
+            self.state = State::Streaming;
+        } else if self.is_held() {
             self.headers.insert(CONTENT_TYPE, HeaderValue::from_static(sse::MEDIA_TYPE));
             // Both keep a proxy from holding events back.
             self.headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-store, no-transform"));
@@ -95,7 +116,9 @@ impl Responder {
 
     /// Adds an event to an open stream. Names and ids are the server's own, so they are valid.
     pub(super) fn event(&mut self, name: &str, id: Option<&str>, data: &[u8]) {
-        if self.is_streaming() {
+        if self.takes_events() && self.is_lines {
+            stdio::encode(&mut self.events, data);
+        } else if self.takes_events() {
             self.events.reserve(data.len() + 64);
             let event = Encoder::new(&mut self.events).name(name);
             if let Ok(event) = id.into_iter().fold(event, |event, id| event?.id(id)) {
@@ -106,7 +129,7 @@ impl Responder {
 
     /// An event with no data, which gives the client a place to resume from.
     pub(super) fn prime(&mut self, id: &str, retry: std::time::Duration) {
-        if self.is_streaming()
+        if self.takes_events()
             && let Ok(event) = Encoder::new(&mut self.events).id(id)
         {
             event.retry(retry).data(b"");
@@ -115,13 +138,13 @@ impl Responder {
 
     /// No blank line follows the comment: after an id, some Python clients take that for an empty message.
     pub(super) fn keep_alive(&mut self) {
-        if self.is_streaming() && self.events.is_empty() {
+        if self.takes_events() && !self.is_lines && self.events.is_empty() {
             self.events.extend_from_slice(b": keep-alive\n");
         }
     }
 
     pub(super) fn end(&mut self) {
-        if self.is_streaming() {
+        if self.takes_events() {
             self.state = State::Ending;
         }
     }

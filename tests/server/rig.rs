@@ -203,7 +203,7 @@ impl Turn {
         match output {
             Output::Store(op) => assert!(self.owed.replace(op).is_none(), "two operations at once"),
             Output::Call(call) if call.method() == "work" => self.calls.push(*call),
-            Output::Call(call) => self.exchange.handle_message(call.answer(handle(&call)), now),
+            Output::Call(call) => self.exchange.handle_message(call.answer(handle(&call), now), now),
             Output::Cancel(key) => self.calls.retain(|call| call.key() != key),
             Output::Authenticate(Authenticator::Blocking(check), head) => {
                 self.exchange.handle_authenticated(check(&head), now);
@@ -363,7 +363,7 @@ impl Reply<'_> {
     /// Ends the first running call.
     pub(crate) fn finish_with(self, text: &str) -> Self {
         self.act(|turn, now| {
-            let answer = turn.calls.remove(0).answer(Ok(object(json!({ "text": text }))));
+            let answer = turn.calls.remove(0).answer(Ok(object(json!({ "text": text }))), Now::default());
             turn.exchange.handle_message(answer, now);
         })
     }

@@ -1,14 +1,16 @@
 use std::sync::Arc;
 
 use mcp_sansio::driver;
-use mcp_sansio::model::{CallToolResult, Server, Tool};
+use mcp_sansio::model::{self, Server};
 use serde::Serialize;
 
 use crate::host::Blocking;
 use crate::park::block_on;
-use crate::{Config, Error, Json, Missed, Network, Notification, Options, TransportError};
+use crate::{
+    Change, Config, Error, Json, Level, Missed, Network, Notification, Options, TransportError, Update,
+};
 
-/// Connects to the server at a URL or in a [`Config`], and finds out what it speaks.
+/// Connects to the server at a URL, in a [`Program`](crate::Program) or in a [`Config`], and finds out what it speaks.
 pub fn connect(config: impl Into<Config>) -> Result<Client, Error> {
     let client = client(config, Network::new())?;
     client.server()?;
@@ -42,6 +44,16 @@ impl Drop for Closer {
     }
 }
 
+/// Methods that wait for the async client's methods of the same names.
+macro_rules! waiting {
+    ($($(#[$doc:meta])* fn $name:ident($($argument:ident: $type:ty),*) -> $result:ty;)*) => {$(
+        $(#[$doc])*
+        pub fn $name(&self, $($argument: $type),*) -> Result<$result, Error> {
+            wait(self.inner.$name($($argument),*))
+        }
+    )*};
+}
+
 impl Client {
     /// A handle on the same session whose calls have these options, in place of any that this one has.
     #[must_use]
@@ -49,27 +61,45 @@ impl Client {
         Self { inner: self.inner.with(options), _closer: Arc::clone(&self._closer) }
     }
 
-    /// What the server speaks and offers. If there is no session, this negotiates one.
-    pub fn server(&self) -> Result<Arc<Server>, Error> {
-        wait(self.inner.server())
+    waiting! {
+        /// What the server speaks and offers. If there is no session, this negotiates one.
+        fn server() -> Arc<Server>;
+        /// Lists the server's tools, through all of their pages.
+        fn list_tools() -> Vec<model::Tool>;
+        /// Calls a tool with arguments that encode as a JSON object, or with `()` for none.
+        ///
+        /// A tool that runs and fails is no `Err`: see [`model::CallToolResult::failed`].
+        fn call_tool(name: &str, arguments: impl Serialize) -> model::CallToolResult;
+        /// Lists the server's prompts, through all of their pages.
+        fn list_prompts() -> Vec<model::Prompt>;
+        /// Fills in a prompt with arguments that encode as a JSON object, or with `()` for none. The protocol has
+        /// only text for them, so any other value is sent as its JSON, and `null` is left out.
+        fn get_prompt(name: &str, arguments: impl Serialize) -> model::GetPromptResult;
+        /// Lists the server's resources, through all of their pages.
+        fn list_resources() -> Vec<model::Resource>;
+        /// Lists the server's resource templates, through all of their pages.
+        fn list_resource_templates() -> Vec<model::ResourceTemplate>;
+        /// Reads a resource.
+        fn read_resource(uri: &str) -> model::ReadResourceResult;
+        /// Asks for values of a prompt's or a template's argument.
+        fn complete(params: &model::CompleteParams) -> model::Completion;
+        /// Asks for log messages of this level or graver, which come as [`notifications`](Self::notifications).
+        fn set_log_level(level: Level) -> ();
+        /// Makes sure that the server answers. A modern one has no `ping`, and is asked to describe itself.
+        fn ping() -> ();
+        /// Tells a legacy server that the roots have changed. A modern one asks each time that it needs them.
+        fn roots_changed() -> ();
+        /// Sends any request, with parameters that encode as a JSON object or with `()`, and returns its result
+        /// as it came.
+        fn request(method: &str, params: impl Serialize) -> Json;
+        /// Sends any notification, with parameters like those of a [`request`](Self::request). Nothing confirms it.
+        fn notify(method: &str, params: impl Serialize) -> ();
     }
 
-    /// Lists the server's tools, through all of their pages.
-    pub fn list_tools(&self) -> Result<Vec<Tool>, Error> {
-        wait(self.inner.list_tools())
-    }
-
-    /// Calls a tool with arguments that encode as a JSON object, or with `()` for none.
-    ///
-    /// A tool that runs and fails is no `Err`: see [`CallToolResult::failed`].
-    pub fn call_tool(&self, name: &str, arguments: impl Serialize) -> Result<CallToolResult, Error> {
-        wait(self.inner.call_tool(name, arguments))
-    }
-
-    /// Sends any request, with parameters that encode as a JSON object or with `()`, and returns its result
-    /// as it came.
-    pub fn request(&self, method: &str, params: impl Serialize) -> Result<Json, Error> {
-        wait(self.inner.request(method, params))
+    /// Subscribes to these changes, on a server of any generation. Once this has returned, nothing is missed
+    /// without a word, so fetch what is to be watched afterwards.
+    pub fn subscribe(&self, changes: impl IntoIterator<Item = Change>) -> Result<Subscription, Error> {
+        wait(self.inner.subscribe(changes)).map(Subscription)
     }
 
     /// The notifications that the server sends from now on, other than progress.
@@ -77,7 +107,8 @@ impl Client {
         Notifications(self.inner.notifications())
     }
 
-    /// Ends the calls of every clone and the session, and waits briefly for the server to take note.
+    /// Ends the calls of every clone and the session, and waits briefly for the server to take note. A server's
+    /// process has been reaped by the time that this returns.
     pub fn close(&self) {
         let _ = block_on(self.inner.close());
     }
@@ -97,5 +128,25 @@ impl Iterator for Notifications {
 
     fn next(&mut self) -> Option<Self::Item> {
         block_on(self.0.next()).ok()?
+    }
+}
+
+/// A subscription to a server's changes. It waits for each update, and connects again by itself. An error is the
+/// server's refusal to go on. It ends after that, when it is cancelled, and when the client closes.
+#[derive(Debug)]
+pub struct Subscription(driver::Subscription);
+
+impl Subscription {
+    /// What the server has promised to announce, of all that was asked for.
+    pub fn granted(&self) -> Vec<Change> {
+        self.0.granted()
+    }
+}
+
+impl Iterator for Subscription {
+    type Item = Result<Update, Error>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        wait(async { self.0.next().await.transpose() }).transpose()
     }
 }

@@ -6,7 +6,7 @@ use std::sync::mpsc;
 use std::task::{Poll, Waker};
 use std::time::{Duration, Instant};
 
-use mcp_sansio::host::{BoxFuture, Host, Socket};
+use mcp_sansio::host::{BoxFuture, Host, Process, Program, Socket};
 use mcp_sansio::time::Now;
 
 use crate::park::{block_on, wake_at};
@@ -78,6 +78,10 @@ impl Host for Blocking {
                 }
             }
         }))
+    }
+
+    fn launch(&self, program: &Program) -> io::Result<Box<dyn Process>> {
+        mcp_sansio_system::launch(program)
     }
 
     fn connect(&self, address: SocketAddr) -> BoxFuture<io::Result<Box<dyn Socket>>> {

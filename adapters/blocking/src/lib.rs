@@ -38,6 +38,6 @@ mod socket;
 mod task;
 mod threads;
 
-pub use client::{Client, Notifications, client, connect};
+pub use client::{Client, Notifications, Subscription, client, connect};
 pub use mcp_sansio_system::api::*;
-pub use server::{RunningServer, serve, start};
+pub use server::{RunningServer, serve, serve_stdio, start};

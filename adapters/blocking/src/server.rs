@@ -16,6 +16,14 @@ pub fn serve(bind: impl Into<Bind>, handler: impl Handler) -> Result<(), StartEr
     }
 }
 
+/// Serves on stdin and stdout until the client closes stdin. Of `config`, what concerns HTTP has no effect.
+///
+/// Nothing else in the program may write to stdout. Logs go to stderr.
+pub fn serve_stdio(handler: impl Handler, config: &ServerConfig) -> Result<(), StartError> {
+    let serving = mcp_sansio_system::serve_stdio(handler, config, Arc::new(Blocking));
+    block_on(serving).map_err(|error| StartError::System(error.to_string()))?
+}
+
 /// Starts a server in the background. It is listening when this returns.
 pub fn start(
     bind: impl Into<Bind>,

@@ -1,11 +1,12 @@
 //! What every adapter of `mcp-sansio` takes from the operating system in the same way: clocks, randomness,
-//! the environment and TLS. The core may touch none of these, and no adapter should write them twice.
+//! the environment, processes and TLS. The core may touch none of these, and no adapter should write them twice.
 //!
 //! Users reach this crate through an adapter. It is of direct use only to the author of another one.
 
 mod bind;
 mod network;
 mod socket;
+mod stdio;
 #[cfg(feature = "tls")]
 mod tls;
 
@@ -23,23 +24,24 @@ use mcp_sansio::time::{self, Now};
 pub use self::bind::{Bind, RunningServer, StartError, start};
 pub use self::network::Network;
 pub use self::socket::{is_quiet, send};
+pub use self::stdio::{launch, serve_stdio};
 
 /// What an adapter re-exports, so that its users name only one crate.
 pub mod api {
     pub use mcp_sansio::client::{
-        Config, ConfigError, Error, ErrorKind, Limits, Outcome, Reply, Step, TransportError,
+        Config, ConfigError, Error, ErrorKind, InputError, Limits, Outcome, Reply, Step, TransportError,
     };
-    pub use mcp_sansio::driver::{Cancel, ConnectionLimits, Missed, Options, Proxies};
-    pub use mcp_sansio::host::BoxFuture;
+    pub use mcp_sansio::driver::{Cancel, ConnectionLimits, Missed, Options, Proxies, Update};
+    pub use mcp_sansio::host::{BoxFuture, Exit, Program};
     pub use mcp_sansio::jsonrpc::{Json, Notification, Object, Request, RpcError, code};
     pub use mcp_sansio::model::Progress;
     pub use mcp_sansio::protocol::{Change, Generation, Level, Version};
     pub use mcp_sansio::router::{
-        BlockingContext, CallContext, Cancelled, Context, Handler, Notifier, Router, Tool, ToolError,
-        ToolOutput,
+        Answer, BlockingContext, CallContext, Cancelled, Context, Form, Handler, HandlerError, Item,
+        Notifier, Prompt, Question, Resource, ResourceOutput, Roots, Router, Tool, ToolOutput, Visit,
     };
     pub use mcp_sansio::server::{
-        AuthError, Call, CallError, Identity, Offer, Principal, Rate, ServerConfig, ServerLimits,
+        AuthError, Cache, Call, CallError, Identity, Offer, Principal, Rate, ServerConfig, ServerLimits,
         SettingError, store,
     };
     pub use mcp_sansio::text::Printable;
@@ -51,8 +53,8 @@ pub mod api {
 
 /// Makes a client on `host`. Nothing is sent before its first call.
 pub fn client(config: Config, network: Network, host: Arc<dyn Host>) -> Result<driver::Client, Error> {
-    let machine = client_machine(config)?;
-    let connections = network.into_connections(Arc::clone(&host))?;
+    let (is_stdio, machine) = (config.is_stdio(), client_machine(config)?);
+    let connections = network.into_connections(Arc::clone(&host), !is_stdio)?;
     Ok(driver::Client::new(machine, host, Arc::new(connections)))
 }
 

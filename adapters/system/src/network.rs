@@ -36,7 +36,14 @@ impl Network {
         Self { proxies: Some(proxies), ..self }
     }
 
-    pub(crate) fn into_connections(self, host: Arc<dyn Host>) -> Result<Connections, ConfigError> {
+    pub(crate) fn into_connections(
+        self,
+        host: Arc<dyn Host>,
+        has_http: bool,
+    ) -> Result<Connections, ConfigError> {
+        if !has_http {
+            return Ok(Connections::new(host, None, Proxies::default(), self.limits));
+        }
         #[cfg(feature = "tls")]
         let tls: Option<Box<dyn Tls>> = Some(Box::new(crate::tls::Rustls::new(&self.authorities)?));
         #[cfg(not(feature = "tls"))]

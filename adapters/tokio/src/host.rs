@@ -4,7 +4,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use mcp_sansio::host::{BoxFuture, Host, Listener, Socket};
+use mcp_sansio::host::{BoxFuture, Host, Listener, Process, Program, Socket};
 use mcp_sansio::time::Now;
 use tokio::io::{AsyncRead, AsyncWrite, Interest, ReadBuf};
 use tokio::net::{TcpListener, TcpStream};
@@ -39,6 +39,10 @@ impl Host for Tokio {
     fn resolve(&self, name: &str, port: u16) -> BoxFuture<io::Result<Vec<SocketAddr>>> {
         let lookup = self.0.spawn(tokio::net::lookup_host((name.to_owned(), port)));
         Box::pin(async move { Ok(lookup.await??.collect()) })
+    }
+
+    fn launch(&self, program: &Program) -> io::Result<Box<dyn Process>> {
+        mcp_sansio_system::launch(program)
     }
 
     fn connect(&self, address: SocketAddr) -> BoxFuture<io::Result<Box<dyn Socket>>> {

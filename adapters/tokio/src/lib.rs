@@ -42,13 +42,13 @@ mod host;
 
 use std::sync::Arc;
 
-pub use mcp_sansio::driver::{Client, Notifications};
+pub use mcp_sansio::driver::{Client, Notifications, Subscription};
 use mcp_sansio::host::Host;
 pub use mcp_sansio_system::RunningServer;
 pub use mcp_sansio_system::api::*;
 use tokio::runtime::{Handle, TryCurrentError};
 
-/// Connects to the server at a URL or in a [`Config`], and finds out what it speaks.
+/// Connects to the server at a URL, in a [`Program`] or in a [`Config`], and finds out what it speaks.
 pub async fn connect(config: impl Into<Config>) -> Result<Client, Error> {
     let client = client(config, Network::new())?;
     client.server().await?;
@@ -69,6 +69,18 @@ pub fn client(config: impl Into<Config>, network: Network) -> Result<Client, Err
 pub async fn serve(bind: impl Into<Bind>, handler: impl Handler) -> Result<(), StartError> {
     let _server = start(bind, handler, &ServerConfig::new())?;
     std::future::pending().await
+}
+
+/// Serves on stdin and stdout until the client closes stdin. Of `config`, what concerns HTTP has no effect.
+///
+/// Nothing else in the program may write to stdout. Logs go to stderr.
+pub async fn serve_stdio(handler: impl Handler, config: &ServerConfig) -> Result<(), StartError> {
+    mcp_sansio_system::serve_stdio(
+        handler,
+        config,
+        host().map_err(|error| StartError::System(error.to_string()))?,
+    )
+    .await
 }
 
 /// Starts a server in the background. It is listening when this returns.

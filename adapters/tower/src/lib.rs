@@ -38,6 +38,6 @@ mod client;
 mod server;
 
 pub use client::{RequestBody, client};
-pub use mcp_sansio::driver::{Client, Notifications};
+pub use mcp_sansio::driver::{Client, Notifications, Subscription};
 pub use mcp_sansio_system::api::*;
 pub use server::{McpService, ResponseBody, ResponseFuture};

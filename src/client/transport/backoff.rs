@@ -8,14 +8,16 @@ use rand_chacha::rand_core::Rng;
 
 use crate::client::wire::{Outgoing, Position};
 use crate::protocol::header::LAST_EVENT_ID;
+use crate::time::Instant;
 
 #[derive(Default)]
-pub(super) struct Backoff {
+pub(in crate::client) struct Backoff {
     /// The last event that was seen.
     pub cursor: Option<HeaderValue>,
     /// The server's own wish.
     retry: Duration,
     empty_in_a_row: u32,
+    opened: Option<Instant>,
 }
 
 impl Backoff {
@@ -28,13 +30,32 @@ impl Backoff {
         self.empty_in_a_row = if *carried_messages { 0 } else { self.empty_in_a_row.saturating_add(1) };
     }
 
-    /// Starts from the shortest pause again.
-    pub(super) fn relax(&mut self) {
-        self.empty_in_a_row = 0;
+    pub(in crate::client) fn lengthen(&mut self) {
+        self.empty_in_a_row = self.empty_in_a_row.saturating_add(1);
+    }
+
+    pub(in crate::client) fn opened(&mut self, now: Instant) {
+        self.opened = Some(now);
+    }
+
+    pub(super) fn is_open(&self) -> bool {
+        self.opened.is_some()
+    }
+
+    /// A quiet stream that a proxy cut after a long while is no sign of trouble.
+    pub(in crate::client) fn closed(&mut self, now: Instant, long_while: Duration) {
+        if self.opened.take().is_some_and(|opened| now - opened >= long_while) {
+            self.empty_in_a_row = 0;
+        }
     }
 
     /// Never shorter than the server asked for. Jitter keeps its clients from all coming back at once.
-    pub(super) fn pause(&self, least: Duration, most: Duration, rng: &mut ChaCha12Rng) -> Duration {
+    pub(in crate::client) fn pause(
+        &self,
+        least: Duration,
+        most: Duration,
+        rng: &mut ChaCha12Rng,
+    ) -> Duration {
         let backoff = least.saturating_mul(2u32.saturating_pow(self.empty_in_a_row)).min(most);
         let jitter = backoff / 512 * (rng.next_u32() % 256);
         self.retry.max(backoff).saturating_add(jitter)

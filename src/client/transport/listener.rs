@@ -6,7 +6,7 @@ use super::backoff::Backoff;
 use crate::client::session::Session;
 use crate::client::wire::{Failure, Heard, Nature, Outgoing, Purpose};
 use crate::client::{Client, ErrorKind, Timer};
-use crate::time::Instant;
+use crate::protocol::Generation;
 
 #[derive(Default)]
 pub(in crate::client) struct Listener {
@@ -14,13 +14,15 @@ pub(in crate::client) struct Listener {
     backoff: Backoff,
     /// The server has offered the stream in this session.
     has_worked: bool,
-    opened: Option<Instant>,
+    /// Why it offers none.
+    refusal: Option<ErrorKind>,
 }
 
 impl Client {
     pub(in crate::client) fn start_listener(&mut self) {
         self.listener.backoff.cursor = None;
-        self.listener.has_worked = false;
+        self.listener.backoff.closed(self.now.monotonic, self.limits.max_backoff);
+        (self.listener.has_worked, self.listener.refusal) = (false, None);
         self.open_listener();
     }
 
@@ -32,10 +34,22 @@ impl Client {
         }
     }
 
+    /// Whether the stream that an older session's changes come on is open, or why it never will be.
+    pub(in crate::client) fn session_stream(&self) -> Result<bool, ErrorKind> {
+        if self.stdio.is_some()
+            || self.session.link().is_some_and(|link| link.generation == Generation::HttpSse)
+        {
+            return Ok(true);
+        }
+        self.listener.refusal.clone().map_or(Ok(self.listener.backoff.is_open()), Err)
+    }
+
     pub(in crate::client) fn listener_heard(&mut self, heard: Heard) {
         match heard {
             Heard::Opened { .. } => {
-                (self.listener.has_worked, self.listener.opened) = (true, Some(self.now.monotonic))
+                self.listener.has_worked = true;
+                self.listener.backoff.opened(self.now.monotonic);
+                self.session_stream_changed();
             }
             Heard::Relayed(id, answer) => self.relay(id, answer),
             Heard::Answer(Err(failure)) => self.listener_ended(&failure),
@@ -44,12 +58,9 @@ impl Client {
     }
 
     fn listener_ended(&mut self, failure: &Failure) {
-        let Listener { backoff, has_worked, opened } = &mut self.listener;
+        let Listener { backoff, has_worked, refusal } = &mut self.listener;
         backoff.record(&failure.position);
-        // A quiet stream that a proxy cut after a long while is no sign of trouble.
-        if opened.take().is_some_and(|opened| self.now.monotonic - opened >= self.limits.max_backoff) {
-            backoff.relax();
-        }
+        backoff.closed(self.now.monotonic, self.limits.max_backoff);
         match (failure.nature, failure.status()) {
             (Nature::SessionLost, _) if *has_worked => {
                 tracing::debug!(cause = %failure.kind, "the session is lost");
@@ -60,7 +71,11 @@ impl Client {
             // The cursor may be what the server refuses, or what leads back to an event that is too large.
             (Nature::Refused { .. }, _) if backoff.cursor.take().is_some() => {}
             (Nature::Unusable, _) if *has_worked => backoff.cursor = None,
-            _ => return tracing::debug!(cause = %failure.kind, "the server offers no GET stream"),
+            _ => {
+                tracing::debug!(cause = %failure.kind, "the server offers no GET stream");
+                *refusal = Some(failure.kind.clone());
+                return self.session_stream_changed();
+            }
         }
         let asked = if let ErrorKind::Status(reply) = &failure.kind { reply.retry_after } else { None };
         let pause = backoff.pause(self.limits.min_backoff, self.limits.max_backoff, &mut self.rng);

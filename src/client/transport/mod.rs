@@ -5,45 +5,77 @@ mod http_sse;
 mod listener;
 mod modern;
 mod resume;
+mod stdio;
 
 use std::sync::Arc;
 
+pub(super) use self::backoff::Backoff;
 pub(super) use self::listener::Listener;
 pub(super) use self::modern::Modern;
 pub(super) use self::resume::Resumption;
-use super::calls::{Attempt, State};
+pub(super) use self::stdio::Stdio;
+use super::calls::{Attempt, Goal, State};
 use super::wire::{Answer, Heard, Link, Outgoing, Purpose};
 use super::{CallId, Client, ErrorKind};
 use crate::jsonrpc::{Json, Object, encode_notification, encode_request};
-use crate::protocol::{Generation, meta, method};
+use crate::protocol::{Generation, Version, header, meta, method, revision};
 
 impl Client {
+    pub(super) fn send(&mut self, purpose: Purpose, outgoing: Outgoing) {
+        if self.stdio.is_some() {
+            self.write_line(outgoing)
+        } else {
+            self.wire.send(purpose, outgoing, self.now)
+        }
+    }
+
     /// Starts an attempt at a call.
     pub(super) fn post(&mut self, call_id: CallId, link: Arc<Link>) {
         let id = self.next_id();
         let Some(call) = self.calls.get_mut(&call_id) else { return };
         let mut own_meta = call.meta.as_deref().cloned().unwrap_or_default();
+        if call.goal == Goal::Notification {
+            let meta = Some(own_meta).filter(|meta| !meta.is_empty());
+            let params = meta
+                .iter()
+                .fold(call.params.to_builder(), |params, meta| params.raw(meta::KEY, meta.as_json()));
+            let mut outgoing = Outgoing::post(&link, encode_notification(&call.method, &params.finish()));
+            outgoing.call_headers = call.options.headers.clone();
+            if link.generation == Generation::Modern {
+                outgoing.protocol_headers.push((header::METHOD, header::encode_value(&call.method)));
+            }
+            self.send_notice(outgoing);
+            return self.finish_unsent(call_id, Object::default());
+        }
         if call.options.wants_progress {
             own_meta = own_meta.to_builder().raw(meta::PROGRESS_TOKEN, &Json::from(id)).finish();
         }
         let mut outgoing = match link.generation {
             Generation::Modern => self.modern.post(&link, id, &call.method, &call.params, &own_meta),
-            _ => Outgoing::post(&link, encode_request(id, &call.method, &call.params, &[&own_meta])),
+            _ => {
+                let params = revision::fit_params(
+                    &call.method,
+                    call.params.clone(),
+                    link.version.unwrap_or(Version::NEWEST_LEGACY),
+                );
+                Outgoing::post(&link, encode_request(id, &call.method, &params, &[&own_meta]))
+            }
         };
         outgoing.request_id = Some(id);
         outgoing.owner = call.owner(call_id);
         outgoing.call_headers = call.options.headers.clone();
+        call.cache_epoch = self.cache.epoch;
         call.state =
             State::Sent(Attempt { id, link, is_accepted: false, is_listening: false, resumption: None });
         self.attempts.insert(id, call_id);
-        self.wire.send(Purpose::Call(call_id), outgoing, self.now);
+        self.send(Purpose::Call(call_id), outgoing);
     }
 
-    /// Tells an older server that a call is no longer wanted. A modern one sees its stream close.
+    /// Tells the server that a call is no longer wanted. Over HTTP, a modern one sees its stream close instead.
     pub(super) fn withdraw(&mut self, id: CallId, reason: &ErrorKind) {
         let Some(call) = self.calls.get(&id) else { return };
         let State::Sent(attempt) = &call.state else { return };
-        if attempt.link.generation != Generation::Modern {
+        if attempt.link.generation != Generation::Modern || self.stdio.is_some() {
             let params = Object::builder().raw("requestId", &Json::from(attempt.id));
             let body =
                 encode_notification(method::CANCELLED, &params.text("reason", &reason.to_string()).finish());
@@ -56,7 +88,7 @@ impl Client {
     /// Hears a call's own exchange.
     pub(super) fn call_heard(&mut self, id: CallId, heard: Heard) {
         match heard {
-            Heard::Answer(Ok(result)) => self.finish(id, Ok(result)),
+            Heard::Answer(Ok(result)) => self.result_came(id, result),
             Heard::Answer(Err(failure)) => self.attempt_failed(id, *failure),
             Heard::Opened { .. } => {
                 if let Some(attempt) = self.calls.get_mut(&id).and_then(|call| call.attempt()) {
@@ -72,7 +104,10 @@ impl Client {
         let Some(&id) = self.attempts.get(&request_id) else { return };
         let attempt = self.calls.get_mut(&id).and_then(|call| call.attempt());
         if attempt.is_some_and(|attempt| self.session.owns(&attempt.link)) {
-            self.finish(id, answer.map_err(|failure| failure.into_error()));
+            match answer {
+                Ok(result) => self.result_came(id, result),
+                Err(failure) => self.finish(id, Err(failure.into_error())),
+            }
         }
     }
 }

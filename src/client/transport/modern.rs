@@ -8,6 +8,7 @@ use crate::client::headers::sensitive;
 use crate::client::wire::{Link, Outgoing};
 use crate::client::{CallId, CallOptions, Client, Error, Page, Pager};
 use crate::jsonrpc::{Json, Object, encode_request};
+use crate::model::ClientCapabilities;
 use crate::protocol::header::{self, encode_value};
 use crate::protocol::{Generation, ParamHeaders, Version, meta, method};
 use crate::text::Printable;
@@ -25,11 +26,14 @@ pub(in crate::client) struct Modern {
 }
 
 impl Modern {
-    pub(in crate::client) fn new(info: &Json) -> Self {
+    pub(in crate::client) fn new(info: &Json, capabilities: &ClientCapabilities) -> Self {
         let meta = Object::builder().text(meta::PROTOCOL_VERSION, Version::NEWEST.as_str());
-        let meta =
-            meta.raw(meta::CLIENT_INFO, info).raw(meta::CLIENT_CAPABILITIES, &Json::default()).finish();
-        Self { meta, tools: BTreeMap::new(), listing: None }
+        let meta = meta.raw(meta::CLIENT_INFO, info).member(meta::CLIENT_CAPABILITIES, capabilities);
+        Self {
+            meta: meta.expect("capabilities always encode").finish(),
+            tools: BTreeMap::new(),
+            listing: None,
+        }
     }
 
     pub(in crate::client) fn set_log_level(&mut self, level: &str) {

@@ -45,11 +45,11 @@ impl Failure {
         Box::new(Self { kind, nature, position: Position::default() })
     }
 
-    pub(super) fn answered(error: RpcError) -> Box<Self> {
+    pub(in crate::client) fn answered(error: RpcError) -> Box<Self> {
         Self::new(ErrorKind::Rpc { error, status: None }, Nature::Answered)
     }
 
-    pub(super) fn transport(error: TransportError) -> Box<Self> {
+    pub(in crate::client) fn transport(error: TransportError) -> Box<Self> {
         let nature = if error.was_sent() { Nature::Cut } else { Nature::Unsent };
         Self::new(ErrorKind::Transport(error), nature)
     }

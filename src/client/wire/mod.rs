@@ -71,12 +71,16 @@ impl Wire {
 
     pub(super) fn send(&mut self, purpose: Purpose, outgoing: Outgoing, now: Now) {
         self.abort(purpose);
-        self.last_id += 1;
-        let exchange = ExchangeId(self.last_id);
+        let exchange = self.next_id();
         let request = outgoing.to_request(&self.cookies, now.wall);
         self.outputs.push_back(Output::Send { exchange, owner: outgoing.owner, request });
         self.by_purpose.insert(purpose, exchange);
         self.open.insert(exchange, Box::new(Exchange::new(purpose, outgoing)));
+    }
+
+    pub(super) fn next_id(&mut self) -> ExchangeId {
+        self.last_id += 1;
+        ExchangeId(self.last_id)
     }
 
     pub(super) fn abort(&mut self, purpose: Purpose) {

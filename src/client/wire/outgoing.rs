@@ -54,6 +54,10 @@ impl Outgoing {
         bytes::Buf::remaining(&self.body)
     }
 
+    pub(in crate::client) fn into_body(self) -> Body {
+        self.body
+    }
+
     pub(super) fn target(&self) -> &Target {
         self.redirected.as_ref().map_or(&self.link.target, |(target, _)| target)
     }

@@ -2,8 +2,10 @@
 
 use std::collections::VecDeque;
 
+use super::Update;
 use crate::jsonrpc::Notification;
 use crate::model::Progress;
+use crate::protocol::Change;
 
 pub(super) struct Backlog<T> {
     items: VecDeque<T>,
@@ -19,6 +21,12 @@ pub(super) trait Weigh {
 impl Weigh for Notification {
     fn payload_size(&self) -> usize {
         self.method.len() + self.params.as_json().as_bytes().len()
+    }
+}
+
+impl Weigh for Update {
+    fn payload_size(&self) -> usize {
+        if let Self::Changed(Change::Resource(uri)) = self { uri.len() } else { 0 }
     }
 }
 

@@ -4,9 +4,13 @@ mod background;
 mod backlog;
 mod caller;
 mod carrier;
+mod child;
+mod features;
+mod input;
 mod notifications;
 mod options;
 mod shared;
+mod subscription;
 
 use std::borrow::Cow;
 use std::fmt;
@@ -15,18 +19,18 @@ use std::sync::Arc;
 use std::task::Poll;
 
 use serde::Serialize;
-use serde::de::DeserializeOwned;
 use tracing::Instrument;
 
 pub use self::notifications::{Missed, Notifications};
 pub use self::options::{Cancel, Options};
 use self::shared::Shared;
+pub use self::subscription::{Subscription, Update};
 use super::Transport;
-use crate::client::{Client as Machine, Error, ErrorKind, Outcome, Page, Pager};
+use crate::client::{Client as Machine, Error, ErrorKind, Outcome};
 use crate::host::Host;
 use crate::jsonrpc::{Json, Object};
-use crate::model::{CallToolResult, ListToolsResult, Server, Tool};
-use crate::protocol::method;
+use crate::model::Server;
+use crate::protocol::Change;
 
 /// A connection to one MCP server, of any generation.
 ///
@@ -67,46 +71,24 @@ impl Client {
         Ok(self.owner.0.lock().server.clone().expect("`Ready` comes before the end of `connect`"))
     }
 
-    /// Lists the server's tools, through all of their pages.
-    pub async fn list_tools(&self) -> Result<Vec<Tool>, Error> {
-        let (mut pager, mut params) = (Pager::new(self.owner.0.limits.max_pages), Object::default());
-        let mut tools = Vec::new();
-        loop {
-            let page = self.call(method::LIST_TOOLS.into(), params).await?;
-            let turned = pager.turn(&page)?;
-            if turned != Page::Again {
-                tools.extend(decode::<ListToolsResult>(page)?.tools);
-            }
-            let Page::More(next) = turned else { return Ok(tools) };
-            params = next;
-        }
-    }
-
-    /// Calls a tool with arguments that encode as a JSON object, or with `()` for none.
-    ///
-    /// A tool that runs and fails is no `Err`: see [`CallToolResult::failed`].
-    pub async fn call_tool(&self, name: &str, arguments: impl Serialize) -> Result<CallToolResult, Error> {
-        let params =
-            Object::builder().text("name", name).member("arguments", &arguments).map_err(invalid)?.finish();
-        drop(arguments);
-        let params = match params.get("arguments").unwrap_or_default() {
-            arguments if arguments.as_bytes().starts_with(b"{") => params,
-            arguments if arguments.is_null() => {
-                Object::builder().text("name", name).raw("arguments", &Json::default()).finish()
-            }
-            _ => return Err(invalid("a tool's arguments must be a JSON object")),
-        };
-        decode(self.call(method::CALL_TOOL.into(), params).await?)
-    }
-
     /// Sends any request, with parameters that encode as a JSON object or with `()`, and returns its result
     /// as it came.
     pub async fn request(&self, method: &str, params: impl Serialize) -> Result<Json, Error> {
-        let params = match Json::encode(&params).map_err(invalid)? {
-            params if params.is_null() => Object::default(),
-            params => params.try_into().map_err(|error| invalid(format!("its params: {error}")))?,
-        };
-        self.call(method.to_owned().into(), params).await.map(Json::from)
+        self.call(method.to_owned().into(), object(&params)?).await.map(Json::from)
+    }
+
+    /// Sends any notification, with parameters like those of a [`request`](Self::request). Nothing confirms it.
+    pub async fn notify(&self, method: &str, params: impl Serialize) -> Result<(), Error> {
+        let (method, params) = (method.to_owned(), object(&params)?);
+        let start = move |machine: &mut Machine, options, now| machine.notify(method, params, options, now);
+        caller::run(&self.owner.0, &self.options, start).await.map(drop)
+    }
+
+    /// Subscribes to these changes, on a server of any generation. Once this has returned, nothing is missed
+    /// without a word, so fetch what is to be watched afterwards.
+    pub async fn subscribe(&self, changes: impl IntoIterator<Item = Change>) -> Result<Subscription, Error> {
+        let filter = changes.into_iter().collect();
+        Subscription::start(&self.owner.0, &filter, &self.options).await
     }
 
     /// The notifications that the server sends from now on, other than progress.
@@ -114,11 +96,12 @@ impl Client {
         Notifications::new(&self.owner.0)
     }
 
-    /// Ends the calls of every clone and the session, and waits briefly for the server to take note.
+    /// Ends the calls of every clone and the session, and waits briefly for the server to take note. A server's
+    /// process has been reaped by the time that this returns.
     pub async fn close(&self) {
         poll_fn(|cx| {
             self.owner.0.update(|state, now| {
-                if state.is_closed {
+                if state.is_closed && state.children.is_empty() {
                     return Poll::Ready(());
                 }
                 state.machine.close(now);
@@ -142,14 +125,11 @@ fn invalid(problem: impl fmt::Display) -> Error {
     Error::new(ErrorKind::InvalidRequest(problem.to_string()), Outcome::NotRun)
 }
 
-fn decode<T: DeserializeOwned>(result: Object) -> Result<T, Error> {
-    let decoded = match result.text("resultType").as_deref() {
-        None | Some("complete") => result.as_json().decode().map_err(|error| error.to_string()),
-        Some(other) => Err(format!("its resultType is {other:?}, which this client does not handle")),
-    };
-    decoded.map_err(|problem| {
-        Error::new(ErrorKind::BadResult { problem, result: result.into() }, Outcome::Answered)
-    })
+fn object(value: &impl Serialize) -> Result<Object, Error> {
+    match Json::encode(value).map_err(invalid)? {
+        json if json.is_null() => Ok(Object::default()),
+        json => json.try_into().map_err(|error| invalid(format!("its params: {error}"))),
+    }
 }
 
 impl fmt::Debug for Client {

@@ -9,6 +9,7 @@ use std::time::Duration;
 use http::{HeaderMap, HeaderName, HeaderValue};
 
 use crate::client::CallOptions;
+use crate::jsonrpc::Json;
 use crate::model::Progress;
 use crate::sync::lock;
 
@@ -47,6 +48,16 @@ impl Options {
     /// task or thread.
     pub fn on_progress(self, report: impl Fn(Progress) + Send + Sync + 'static) -> Self {
         Self { call: self.call.with_progress(), on_progress: Some(Arc::new(report)), ..self }
+    }
+
+    /// Adds a member to each request's `_meta`, such as `traceparent`.
+    pub fn meta(self, key: &str, value: impl Into<Json>) -> Self {
+        Self { call: self.call.meta(key, value), ..self }
+    }
+
+    /// Asks the server even if the cache has a result.
+    pub fn fresh(self) -> Self {
+        Self { call: self.call.fresh(), ..self }
     }
 
     /// Lets `cancel` end a call from another task or thread.

@@ -6,11 +6,13 @@ use std::task::Waker;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::background;
 use super::backlog::Backlog;
+use super::child::{self, Stdin};
 use super::notifications::Inbox;
+use super::subscription::{Feed, Update};
+use super::{background, input};
 use crate::buffer::Body;
-use crate::client::{CallId, Client as Machine, Error, Event, ExchangeId, Limits, Output};
+use crate::client::{CallId, Client as Machine, Error, Event, ExchangeId, InputId, Limits, Output};
 use crate::driver::Transport;
 use crate::host::Host;
 use crate::jsonrpc::Object;
@@ -31,6 +33,11 @@ pub(super) struct State {
     /// Who carries each exchange that no caller does.
     pub carriers: FxHashMap<ExchangeId, Waker>,
     pub inboxes: Vec<Inbox>,
+    pub feeds: FxHashMap<CallId, Feed>,
+    /// Who runs the callback for each question whose answer is still wanted.
+    pub responding: FxHashMap<InputId, Option<Waker>>,
+    /// The processes that have yet to be reaped.
+    pub children: FxHashMap<ExchangeId, Stdin>,
     /// When the timekeeper wakes next. Only it makes this later, so calls in a row, each with a later
     /// deadline than the last, need no timer of their own and never wake it.
     pub alarm: Option<Instant>,
@@ -50,11 +57,14 @@ pub(super) struct Mailbox {
     pub result: Option<Result<Object, Error>>,
 }
 
+type Start = Box<dyn FnOnce(&Arc<Shared>)>;
+
 /// What is put off until the lock is free.
 #[derive(Default)]
 struct Deferred {
     wakers: SmallVec<[Waker; 2]>,
-    sends: Vec<(ExchangeId, http::Request<Body>)>,
+    /// Each starts a task.
+    starts: Vec<Start>,
     has_closed: bool,
 }
 
@@ -66,6 +76,9 @@ impl Shared {
             mailboxes: FxHashMap::default(),
             carriers: FxHashMap::default(),
             inboxes: Vec::new(),
+            feeds: FxHashMap::default(),
+            responding: FxHashMap::default(),
+            children: FxHashMap::default(),
             alarm: None,
             timekeeper: None,
             server: None,
@@ -101,14 +114,12 @@ impl Shared {
         value
     }
 
-    fn carry_out(self: &Arc<Self>, Deferred { wakers, sends, has_closed }: Deferred) {
+    fn carry_out(self: &Arc<Self>, Deferred { wakers, starts, has_closed }: Deferred) {
         if has_closed {
             self.transport.close();
         }
         wakers.into_iter().for_each(Waker::wake);
-        for (exchange, request) in sends {
-            background::send(self, exchange, request);
-        }
+        starts.into_iter().for_each(|start| start(self));
     }
 }
 
@@ -116,7 +127,22 @@ impl State {
     fn deliver(&mut self, deferred: &mut Deferred, max_backlog: usize) {
         while let Some(output) = self.machine.poll() {
             match output {
-                Output::Send { exchange, owner: None, request } => deferred.sends.push((exchange, request)),
+                Output::Send { exchange, owner: None, request } => {
+                    deferred.starts.push(Box::new(move |shared| background::send(shared, exchange, request)));
+                }
+                Output::Spawn { exchange, program } => {
+                    self.children.insert(exchange, Stdin::default());
+                    deferred.starts.push(Box::new(move |shared| child::run(shared, exchange, program)));
+                }
+                Output::Write { exchange, line } => {
+                    if let Some(stdin) = self.children.get_mut(&exchange) {
+                        stdin.lines.push_back(line);
+                        deferred.wakers.extend(stdin.waker.take());
+                    }
+                }
+                Output::Abort { exchange, .. } if let Some(stdin) = self.children.get_mut(&exchange) => {
+                    deferred.wakers.extend(stdin.waker.take());
+                }
                 Output::Send { exchange, owner: Some(call), request } => {
                     self.post(call, deferred, |mailbox| mailbox.send = Some((exchange, request)));
                 }
@@ -124,6 +150,29 @@ impl State {
                     (None, Some(call)) => self.post(call, deferred, |_| {}),
                     (carrier, _) => deferred.wakers.extend(carrier),
                 },
+                Output::Event(Event::InputNeeded { input, request, responder, .. }) => {
+                    self.responding.insert(input, None);
+                    deferred
+                        .starts
+                        .push(Box::new(move |shared| input::respond(shared, input, request, responder)));
+                }
+                Output::Event(Event::InputWithdrawn(input)) => {
+                    deferred.wakers.extend(self.responding.remove(&input).flatten())
+                }
+                Output::Event(Event::Listening { call, granted, is_again }) => {
+                    self.feed(call, deferred, |feed| {
+                        feed.granted = Some(granted);
+                        if is_again {
+                            feed.updates.push(Update::Missed, max_backlog);
+                        }
+                    })
+                }
+                Output::Event(Event::Changed { call, change }) => {
+                    self.feed(call, deferred, |feed| feed.updates.push(Update::Changed(change), max_backlog));
+                }
+                Output::Event(Event::Done { call, result }) if self.feeds.contains_key(&call) => {
+                    self.feed(call, deferred, |feed| (feed.has_ended, feed.error) = (true, result.err()));
+                }
                 Output::Event(Event::Done { call, result }) => {
                     self.post(call, deferred, |mailbox| mailbox.result = Some(result));
                 }
@@ -150,6 +199,13 @@ impl State {
         if deadline.is_some_and(|deadline| self.alarm.is_none_or(|alarm| deadline < alarm)) {
             self.alarm = deadline;
             deferred.wakers.extend(self.timekeeper.take());
+        }
+    }
+
+    fn feed(&mut self, subscription: CallId, deferred: &mut Deferred, put: impl FnOnce(&mut Feed)) {
+        if let Some(feed) = self.feeds.get_mut(&subscription) {
+            put(feed);
+            deferred.wakers.extend(feed.waker.take());
         }
     }
 

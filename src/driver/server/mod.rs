@@ -4,6 +4,7 @@ mod accept;
 mod connection;
 mod lifecycle;
 mod minded;
+mod pipe;
 mod served;
 mod turn;
 mod work;

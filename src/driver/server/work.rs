@@ -11,12 +11,13 @@ use super::Service;
 use super::lifecycle::Watch;
 use crate::driver::alarm::Alarm;
 use crate::host::BoxFuture;
-use crate::router::{Job, caught, unblock};
+use crate::router::Job;
 use crate::server::permit::Permit;
 use crate::server::store::{Answer, Inbox, StoreReply};
 use crate::server::{AuthError, Authenticator, Exchange, Output, Principal, Shutdown};
 use crate::text::Printable;
 use crate::time::Now;
+use crate::unblock::{caught, unblock};
 
 pub(super) struct Work {
     pub service: Service,
@@ -41,6 +42,10 @@ impl Work {
         let span = tracing::info_span!("request", verb, %path, ?peer, method = empty, principal = empty);
         let exchange =
             span.in_scope(|| Box::new(service.0.server.exchange(head, peer, service.0.host.now())));
+        Self::of(service, exchange, span)
+    }
+
+    pub(super) fn of(service: &Service, exchange: Box<Exchange>, span: Span) -> Self {
         let (jobs, alarm, service) = (SmallVec::new(), Alarm::default(), service.clone());
         Self {
             service,

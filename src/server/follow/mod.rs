@@ -2,14 +2,13 @@
 
 mod open;
 
-use bytes::Bytes;
-
 use super::Exchange;
 use super::exchange::{Membership, Stage};
 use super::permit::Permit;
 use super::pipeline::Then;
 use super::refusal::{Checked, Refusal};
-use super::store::{Address, Event, Push, StoreOp, Update};
+use super::stages::route::Route;
+use super::store::{Address, Event, Push, StoreOp, Topic, Topics, Update};
 use crate::buffer::Body;
 use crate::jsonrpc::{Object, encode_notification};
 use crate::protocol::Change;
@@ -27,13 +26,23 @@ pub(super) struct Follow {
 
 enum Kind {
     /// A modern `subscriptions/listen`.
-    Listen { changes: Vec<Change>, params: Box<Object>, farewell: Body },
+    Listen(Box<Listen>),
     /// A legacy session's GET stream.
     Get { stream: u64, is_resumed: bool },
     /// The rest of a legacy call's stream, until another reader takes over.
     Resumed { last_seq: u64 },
     /// The stream of an HTTP+SSE session.
     Channel,
+}
+
+struct Listen {
+    lists: Vec<Change>,
+    topics: Topics,
+    /// The `_meta` that names the subscription, in parameters of its own.
+    name: Object,
+    /// Its first message and its last.
+    acknowledgement: Body,
+    farewell: Body,
 }
 
 impl Follow {
@@ -51,14 +60,29 @@ impl Exchange {
     pub(super) fn follow(&mut self, push: Push) -> Checked {
         let limits = self.server.0.limits;
         let is_too_far_behind = match push {
-            Push::Change { seq, change } => self.write_change(seq, change) > limits.max_unsent_broadcasts,
+            Push::Change { seq, change } => self.write_change(seq, &change) > limits.max_unsent_broadcasts,
             Push::Event(event) => return self.relay(&event),
+            Push::Updated(change) => {
+                // The stream itself is what says whether it is congested, and has moved on since.
+                if let Some(Membership { session: Some(record), .. }) = self.membership.as_deref_mut()
+                    && !matches!(change, Update::Congested(_))
+                {
+                    record.update(change);
+                }
+                false
+            }
             Push::Lagged => true,
             Push::Displaced | Push::SessionEnded => return self.stop_following(),
+            // Only a listen on a pipe is sent this.
+            Push::Cancel(_) => return self.finish(),
             _ => false,
         };
         if !is_too_far_behind {
             return Ok(());
+        }
+        // A pipe cannot be closed for one stream's sake. A listener is told, and a legacy client goes without.
+        if let (Route::Pipe, Stage::Following(follow)) = (self.route, &self.stage) {
+            return if follow.carries_answers() { Ok(()) } else { self.stop_following() };
         }
         tracing::info!(address = ?self.address, "a stream is closed, since its reader is too far behind");
         self.response.abandon();
@@ -96,16 +120,34 @@ impl Exchange {
     }
 
     /// Returns how many bytes of broadcasts are now unsent.
-    fn write_change(&mut self, seq: u64, change: Change) -> usize {
+    fn write_change(&mut self, seq: u64, change: &Change) -> usize {
         let Stage::Following(follow) = &mut self.stage else { return 0 };
-        let message = |params| encode_notification(change.method(), params).into_bytes();
-        let none = Object::default();
-        let (id, message): (_, Bytes) = match &follow.kind {
-            Kind::Listen { changes, params, .. } if changes.contains(&change) => (None, message(params)),
-            Kind::Get { stream, .. } => (Some(cursor(*stream, seq)), message(&none)),
-            Kind::Channel => (None, message(&none)),
+        let session = self.membership.as_ref().and_then(|membership| membership.session.as_ref());
+        let (none, offered) = (Object::default(), &self.server.0.constant.capabilities);
+        let (id, name, topics, is_listed) = match (&follow.kind, session) {
+            _ if follow.unsent_broadcasts > self.server.0.limits.max_unsent_broadcasts => {
+                return follow.unsent_broadcasts;
+            }
+            (Kind::Listen(listen), _) => (None, &listen.name, &listen.topics, listen.lists.contains(change)),
+            (Kind::Get { stream, .. }, Some(session)) => {
+                (Some(cursor(*stream, seq)), &none, &session.topics, offered.announces(change))
+            }
+            // On a pipe, a client that has not sent `initialize` is modern, and must get only what it listens for.
+            (Kind::Channel, Some(session)) if session.version.is_some() || self.route != Route::Pipe => {
+                (None, &none, &session.topics, offered.announces(change))
+            }
             _ => return follow.unsent_broadcasts,
         };
+        let message = match change {
+            Change::Resource(uri) if topics.iter().len() > 0 && topics.contains(Topic::of(uri)) => {
+                encode_notification(change.method(), &name.to_builder().text("uri", uri).finish())
+            }
+            Change::Tools | Change::Prompts | Change::Resources if is_listed => {
+                encode_notification(change.method(), name)
+            }
+            _ => return follow.unsent_broadcasts,
+        };
+        let message = message.into_bytes();
         self.response.event("message", id.as_deref(), &message);
         follow.unsent_broadcasts += message.len();
         follow.unsent_broadcasts
@@ -133,9 +175,9 @@ impl Exchange {
             return Err(Refusal::unavailable("The stream could not be opened"));
         }
         if let Stage::Following(follow) = &mut self.stage
-            && let Kind::Listen { farewell, .. } = &mut follow.kind
+            && let Kind::Listen(listen) = &mut follow.kind
         {
-            self.response.event("message", None, &std::mem::take(farewell).into_bytes());
+            self.response.event("message", None, &std::mem::take(&mut listen.farewell).into_bytes());
         }
         self.finish()
     }

@@ -2,19 +2,20 @@
 
 use http::StatusCode;
 
-use crate::jsonrpc::{Json, Object, Request, encode_notification, encode_result};
+use crate::jsonrpc::{Object, Request, encode_notification, encode_result};
+use crate::model::{Filter, ListenParams};
 use crate::protocol::header::LAST_EVENT_ID;
 use crate::protocol::{Change, Generation, Version, meta, method};
 use crate::server::exchange::Stage;
 use crate::server::pipeline::Then;
 use crate::server::refusal::{Checked, Refusal};
 use crate::server::stages::accept::not_acceptable;
-use crate::server::stages::route::SESSION_PARAMETER;
-use crate::server::store::{Address, StoreOp, StoreReply};
+use crate::server::stages::route::{Route, SESSION_PARAMETER};
+use crate::server::store::{Address, StoreOp, StoreReply, Topic};
 use crate::server::{CallError, CallKey, Exchange, Message, call::Said};
 use crate::sse;
 
-use super::{Follow, Kind, cursor};
+use super::{Follow, Kind, Listen, cursor};
 
 fn parse_cursor(id: &[u8]) -> Option<(u64, u64)> {
     let (stream, seq) = str::from_utf8(id).ok()?.split_once('-')?;
@@ -26,18 +27,33 @@ impl Exchange {
         if !self.accept.stream {
             return Err(not_acceptable(sse::MEDIA_TYPE));
         }
-        let Some(filter) = request.params.object("notifications") else {
-            let said = Said::Error(CallError::invalid_params("notifications must be an object"));
-            return self.said(Message { key: CallKey(0), said });
-        };
-        let is_asked = |change: &Change| filter.is_true(change.filter());
-        let changes = self.server.0.constant.changes.iter().copied().filter(is_asked).collect();
-        let name = Object::builder().raw(meta::SUBSCRIPTION_ID, request.id.as_json()).finish();
-        let params = Object::builder().raw(meta::KEY, name.as_json()).finish();
-        let farewell = encode_result(&request.id, &params, &[&self.server.0.constant.defaults[0].1]);
-        self.prepare(Kind::Listen { changes, params: Box::new(params), farewell })?;
+        match self.grant(request) {
+            Ok(listen) => self.prepare(Kind::Listen(Box::new(listen)))?,
+            Err(error) => return self.said(Message { key: CallKey(0), said: Said::Error(error) }),
+        }
         self.ask(StoreOp::Listen { after: None }, Then::Follow);
         Ok(())
+    }
+
+    /// Grants as much of what a listener asks for as the capabilities promise.
+    fn grant(&self, request: &Request) -> Result<Listen, CallError> {
+        let constant = &self.server.0.constant;
+        let asked = request.params.as_json().decode::<ListenParams>();
+        let asked = asked.map_err(|_| CallError::invalid_params("notifications must be a filter"))?.filter;
+        self.check_subscriptions(asked.uris.as_ref().map_or(0, Vec::len))?;
+        let granted: Filter =
+            asked.changes().filter(|change| constant.capabilities.announces(change)).collect();
+        let name = Object::builder().raw(meta::SUBSCRIPTION_ID, request.id.as_json()).finish();
+        let name = Object::builder().raw(meta::KEY, name.as_json()).finish();
+        let acknowledged =
+            name.to_builder().member("notifications", &granted).map_err(|_| CallError::internal())?;
+        Ok(Listen {
+            lists: granted.changes().filter(|change| Change::LISTS.contains(change)).collect(),
+            topics: granted.uris.iter().flatten().map(|uri| Topic::of(uri)).collect(),
+            acknowledgement: encode_notification(method::LISTEN_ACKNOWLEDGED, &acknowledged.finish()),
+            farewell: encode_result(&request.id, &name, &[&constant.defaults[0].1]),
+            name,
+        })
     }
 
     /// Opens the GET stream of the session whose own stream has the number `own`, or resumes a call's.
@@ -104,20 +120,15 @@ impl Exchange {
         let session = self.session().map(|(id, session)| (id, session.version));
         let Stage::Following(follow) = &mut self.stage else { return Ok(()) };
         match (&mut follow.kind, reply, session) {
-            (Kind::Listen { changes, params, .. }, ..) => {
-                let yes = Json::from(serde_json::Value::Bool(true));
-                let granted = changes
-                    .iter()
-                    .fold(Object::builder(), |granted, change| granted.raw(change.filter(), &yes));
-                let params = params.to_builder().raw("notifications", granted.finish().as_json()).finish();
+            (Kind::Listen(listen), ..) => {
                 self.response.event(
                     "message",
                     None,
-                    &encode_notification(method::LISTEN_ACKNOWLEDGED, &params).into_bytes(),
+                    &std::mem::take(&mut listen.acknowledgement).into_bytes(),
                 );
             }
             // A reference of only a query stays right under any prefix, and behind any proxy.
-            (Kind::Channel, _, Some((id, _))) => {
+            (Kind::Channel, _, Some((id, _))) if self.route != Route::Pipe => {
                 self.response.event(
                     "endpoint",
                     None,
@@ -133,7 +144,7 @@ impl Exchange {
                     self.response.prime(&cursor(stream, after), self.server.0.limits.retry);
                 }
                 for (seq, change) in (after + 1..).zip(missed) {
-                    self.write_change(seq, change);
+                    self.write_change(seq, &change);
                 }
             }
             (Kind::Resumed { last_seq }, StoreReply::Events { events, is_complete }, _) => {

@@ -13,14 +13,17 @@ use crate::protocol::header::{
 use crate::protocol::{Level, meta, method};
 use crate::server::ServerLimits;
 use crate::server::refusal::{Checked, Refusal};
+use crate::server::store::SessionId;
 
-/// What a POST has brought.
+/// What a POST or a line has brought.
 pub(in crate::server) struct Posted {
     pub members: SmallVec<[Member; 1]>,
     pub is_batch: bool,
     /// These two are for stage 8 to find out.
     pub is_modern: bool,
     pub log_level: Option<Level>,
+    /// The session of the pipe that it came by.
+    pub pipe: Option<SessionId>,
 }
 
 pub(in crate::server) struct Member {
@@ -94,11 +97,12 @@ pub(in crate::server) fn check_head(headers: &HeaderMap, max_body: usize) -> Che
 }
 
 pub(in crate::server) fn check_size(size: usize, max_body: usize) -> Checked {
-    if size <= max_body {
-        return Ok(());
-    }
+    if size <= max_body { Ok(()) } else { Err(too_large(max_body)) }
+}
+
+pub(in crate::server) fn too_large(max_body: usize) -> Box<Refusal> {
     let message = format!("The body is larger than the limit of {max_body} bytes (max_body)");
-    Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, message))
+    Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, message)
 }
 
 pub(in crate::server) fn parse(text: &Bytes, limits: &ServerLimits) -> Checked<Posted> {
@@ -118,7 +122,7 @@ pub(in crate::server) fn parse(text: &Bytes, limits: &ServerLimits) -> Checked<P
         }
         Packet::Batch(batch) => (batch.map(member).collect::<Checked<_>>()?, true),
     };
-    Ok(Posted { members, is_batch, is_modern: false, log_level: None })
+    Ok(Posted { members, is_batch, is_modern: false, log_level: None, pipe: None })
 }
 
 fn member(message: Result<Message, ParseError>) -> Checked<Member> {

@@ -1,8 +1,8 @@
 //! Stage 11: scopes, then the methods that the server answers itself, or the handler.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
-use http::{HeaderValue, StatusCode};
+use http::StatusCode;
 use smallvec::SmallVec;
 
 use super::accept::not_acceptable;
@@ -18,7 +18,7 @@ use crate::server::exchange::Stage;
 use crate::server::permit::Permit;
 use crate::server::pipeline::Then;
 use crate::server::refusal::{Checked, Refusal};
-use crate::server::store::{Address, Push, StoreOp, StoreReply, Update};
+use crate::server::store::{Address, Push, StoreOp, StoreReply};
 use crate::server::{Call, CallError, CallKey, Exchange, Message, Output};
 
 /// What holds for every request of one POST.
@@ -52,8 +52,7 @@ impl Exchange {
         for Member { message, meta } in posted.members {
             match message {
                 Ok(Incoming::Notification(notification)) => self.notified(notification),
-                // The server asks nothing of its clients.
-                Ok(Incoming::Response(_)) => {}
+                Ok(Incoming::Response(response)) => self.forward_answer(response),
                 Ok(Incoming::Request(request)) => {
                     if let Some((key, permit)) = keys.next().zip(permits.pop()) {
                         self.start(key, request, &meta, terms, permit)?;
@@ -137,21 +136,34 @@ impl Exchange {
             (method::PING, _) => Ok(Object::default()),
             (method::INITIALIZE, _) => self.initialize(&request.params, &mut to_store),
             (method::SET_LOG_LEVEL, _) => self.set_log_level(&request.params, &mut to_store),
+            (name @ (method::SUBSCRIBE | method::UNSUBSCRIBE), _) => {
+                self.set_subscribed(&request.params, name == method::SUBSCRIBE, &mut to_store)
+            }
             _ => {
                 let token = meta.get(meta::PROGRESS_TOKEN).filter(|token| Id::new(token.clone()).is_some());
-                self.outputs.push_back(Output::Call(Box::new(Call {
+                let session = self.session().map(|(_, session)| session).filter(|_| !version.is_modern());
+                let mut call = Box::new(Call {
                     key,
                     request,
                     generation,
                     version,
                     progress_token: token.filter(|_| self.accept.stream),
                     log_level: log_level.filter(|_| self.accept.stream),
+                    has_stream: self.accept.stream,
+                    is_on_pipe: self.route == Route::Pipe,
+                    session_capabilities: session.and_then(|session| session.capabilities.clone()),
+                    inputs: Mutex::default(),
+                    bad_state: None,
                     head: Arc::clone(&self.head),
                     principal: self.principal.clone(),
                     address: self.address,
                     server: self.server.clone(),
-                    _permit: permit,
-                })));
+                    permit,
+                });
+                if version.is_modern() && method::may_need_input(call.method()) {
+                    call.bad_state = call.receive_input(self.now).err().map(Box::new);
+                }
+                self.outputs.push_back(Output::Call(call));
                 self.timer.get_or_insert(self.now.monotonic + self.server.0.limits.stream_after);
                 return Ok(());
             }
@@ -162,28 +174,6 @@ impl Exchange {
             None => self.said(message)?,
         }
         Ok(())
-    }
-
-    fn initialize(&mut self, params: &Object, to_store: &mut Option<StoreOp>) -> Result<Object, CallError> {
-        let asked = params
-            .text("protocolVersion")
-            .ok_or_else(|| CallError::invalid_params("protocolVersion is missing"))?;
-        let version =
-            Version::parse(&asked).filter(|version| !version.is_modern()).unwrap_or(Version::NEWEST_LEGACY);
-        self.response.version = HeaderValue::from_static(version.as_str());
-        *to_store = match self.session() {
-            Some((session, _)) => Some(StoreOp::Update { session, change: Update::Version(version) }),
-            None => self.server.0.has_sessions.then(|| self.mint(Generation::Legacy, Some(version))),
-        };
-        Ok(self.server.0.constant.welcome(version))
-    }
-
-    fn set_log_level(&self, params: &Object, to_store: &mut Option<StoreOp>) -> Result<Object, CallError> {
-        let level = params.get("level").and_then(|level| level.decode().ok());
-        let level = level.ok_or_else(|| CallError::invalid_params("level is no log level"))?;
-        *to_store =
-            self.session().map(|(session, _)| StoreOp::Update { session, change: Update::LogLevel(level) });
-        Ok(Object::default())
     }
 
     pub(in crate::server) fn answer_stored(&mut self, reply: &StoreReply, mut message: Message) -> Checked {

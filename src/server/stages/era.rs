@@ -48,7 +48,7 @@ pub(in crate::server) fn check(
         _ if !posted.is_modern && is_initialize => Ok(None),
         _ if !posted.is_modern => check_legacy(headers).map(|()| None),
         [Member { message: Ok(Message::Request(request)), meta }] => {
-            check_modern(request, meta, headers, answered_as)
+            check_modern(request, meta, (route != Route::Pipe).then_some(headers), answered_as)
         }
         // This revision lays down nothing for the headers of a notification.
         _ => Ok(None),
@@ -74,7 +74,7 @@ fn check_legacy(headers: &HeaderMap) -> Checked {
 fn check_modern(
     request: &Request,
     given: &Object,
-    headers: &HeaderMap,
+    headers: Option<&HeaderMap>,
     answered_as: &mut HeaderValue,
 ) -> Checked<Option<Level>> {
     let invalid =
@@ -90,7 +90,15 @@ fn check_modern(
     let level = given.get(meta::LOG_LEVEL).map(|level| level.decode()).transpose();
     let level = level.map_err(|_| invalid(meta::LOG_LEVEL, "a log level if it is there"))?.flatten();
 
-    mirrors(headers, &PROTOCOL_VERSION, |value| value == &*named)?;
+    headers.map_or(Ok(()), |headers| check_mirrors(request, &named, headers))?;
+    match Version::parse(&named) {
+        Some(version) if version.is_modern() => Ok(level),
+        refused => Err(unsupported(&named, |version| Some(version) != refused)),
+    }
+}
+
+fn check_mirrors(request: &Request, version: &str, headers: &HeaderMap) -> Checked {
+    mirrors(headers, &PROTOCOL_VERSION, |value| value == version)?;
     mirrors(headers, &METHOD, |value| value == &request.method)?;
     // Without the parameter there is nothing to mirror, and the handler will say what is missing.
     let name = method::name_parameter(&request.method).map(|key| request.params.text(key));
@@ -98,10 +106,7 @@ fn check_modern(
         mirrors(headers, &NAME, |value| name.is_some() && decode_value(value) == name)?;
     }
 
-    match Version::parse(&named) {
-        Some(version) if version.is_modern() => Ok(level),
-        refused => Err(unsupported(&named, |version| Some(version) != refused)),
-    }
+    Ok(())
 }
 
 fn mirrors(headers: &HeaderMap, name: &HeaderName, agrees: impl FnOnce(&HeaderValue) -> bool) -> Checked {

@@ -11,3 +11,4 @@ pub(super) mod origin;
 pub(super) mod rate;
 pub(super) mod route;
 mod session;
+mod settings;

@@ -20,6 +20,8 @@ pub(in crate::server) enum Route {
     SseStream,
     /// A POST to the endpoint of one.
     SsePost,
+    /// A line on stdio, or the changes that go out on it.
+    Pipe,
 }
 
 /// Without a trailing slash.

@@ -5,32 +5,40 @@ use smallvec::SmallVec;
 
 use super::body::Posted;
 use super::route::{Route, sessions_in};
+use crate::protocol::Generation;
 use crate::protocol::header::SESSION_ID;
-use crate::protocol::{Generation, Version};
 use crate::server::Exchange;
 use crate::server::exchange::Membership;
 use crate::server::pipeline::Then;
 use crate::server::refusal::{Checked, Refusal};
-use crate::server::store::{Address, Session, SessionId, StoreOp, StoreReply};
+use crate::server::store::{Address, Session, SessionId, StoreOp, StoreReply, Topics, Update};
 
 impl Exchange {
     /// Looks the session up, and in the same trip starts to listen for the cancellation of these requests.
     pub(in crate::server) fn join(&mut self, posted: Option<Box<Posted>>) -> Checked {
-        let (named, generation) = match self.route {
-            Route::SsePost => (sessions_in(&self.head.uri).next().map(str::as_bytes), Generation::HttpSse),
-            _ => (self.head.headers.get(SESSION_ID).map(HeaderValue::as_bytes), Generation::Legacy),
-        };
         let about = |refusal: Box<Refusal>| refusal.about(posted.as_ref().and_then(|posted| posted.id()));
-        let named = named.ok_or_else(|| {
-            about(Refusal::invalid("The Mcp-Session-Id header is missing: send initialize first"))
-        })?;
-        let id = SessionId::parse(named).ok_or_else(|| about(Refusal::no_session()))?;
+        let (id, generation) = match posted.as_ref().and_then(|posted| posted.pipe) {
+            // A pipe has one session for both eras, since that is how a cancellation finds its call. Like
+            // that of HTTP+SSE, it lives as long as its stream.
+            Some(id) => (id, Generation::HttpSse),
+            None => self.named_session().map_err(about)?,
+        };
         let requests = posted.iter().flat_map(|posted| posted.requests());
         let addresses: SmallVec<_> = requests.map(|request| Address::of_request(&request.id)).collect();
         let principal = self.principal.as_ref().map(|principal| principal.name.clone());
         self.membership = Some(Box::new(Membership { id, session: None, addresses: addresses.clone() }));
         self.ask(StoreOp::Join { session: id, principal, generation, addresses }, Then::Joined(posted));
         Ok(())
+    }
+
+    fn named_session(&self) -> Checked<(SessionId, Generation)> {
+        let (named, generation) = match self.route {
+            Route::SsePost => (sessions_in(&self.head.uri).next().map(str::as_bytes), Generation::HttpSse),
+            _ => (self.head.headers.get(SESSION_ID).map(HeaderValue::as_bytes), Generation::Legacy),
+        };
+        let named = named
+            .ok_or_else(|| Refusal::invalid("The Mcp-Session-Id header is missing: send initialize first"))?;
+        Ok((SessionId::parse(named).ok_or_else(Refusal::no_session)?, generation))
     }
 
     pub(in crate::server) fn joined(&mut self, reply: StoreReply, posted: Option<Box<Posted>>) -> Checked {
@@ -58,17 +66,20 @@ impl Exchange {
     }
 
     /// Makes up a new session for this request's principal, and returns the operation that stores it.
-    pub(in crate::server) fn mint(&mut self, generation: Generation, version: Option<Version>) -> StoreOp {
+    pub(in crate::server) fn mint(&mut self, generation: Generation, initialized: Option<Update>) -> StoreOp {
         let id = SessionId(u128::from(self.server.random()) << 64 | u128::from(self.server.random()));
         let principal = self.principal.as_ref().map(|principal| principal.name.clone());
-        let session = Session {
+        let mut session = Session {
             principal,
             generation,
-            version,
+            version: None,
+            capabilities: None,
+            topics: Topics::default(),
             log_level: None,
             is_congested: false,
             stream: self.server.random(),
         };
+        initialized.into_iter().for_each(|change| session.update(change));
         // The id is a secret, so logs call a session by the number of its stream.
         tracing::debug!(session = session.stream, %generation, principal = ?session.principal, "a session begins");
         self.membership =

@@ -5,6 +5,7 @@
 
 mod inbox;
 mod memory;
+mod topics;
 
 use std::fmt;
 use std::hash::BuildHasher;
@@ -17,9 +18,10 @@ use smallvec::SmallVec;
 
 pub use self::inbox::Inbox;
 pub use self::memory::MemoryStore;
+pub use self::topics::{Topic, Topics};
 use super::Rate;
 use crate::host::BoxFuture;
-use crate::jsonrpc::Id;
+use crate::jsonrpc::{Id, Response};
 use crate::protocol::{Change, Generation, Level, Version};
 use crate::time::Now;
 
@@ -80,6 +82,10 @@ pub struct Session {
     pub generation: Generation,
     /// `None` until an HTTP+SSE client has sent `initialize`.
     pub version: Option<Version>,
+    /// What the client declared in `initialize`, as JSON, unless that was nothing.
+    pub capabilities: Option<Arc<str>>,
+    /// The resources whose updates it has subscribed to.
+    pub topics: Topics,
     /// The lowest level of log message that the client has asked for.
     pub log_level: Option<Level>,
     /// The reader of its HTTP+SSE stream is too far behind for it to take new calls.
@@ -88,11 +94,30 @@ pub struct Session {
     pub stream: u64,
 }
 
-/// A new value for one field of a [`Session`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+impl Session {
+    /// Makes a change.
+    pub fn update(&mut self, change: Update) {
+        match change {
+            Update::Initialized(version, capabilities) => {
+                (self.version, self.capabilities) = (Some(version), capabilities);
+            }
+            Update::Subscribed(topic) => self.topics.insert(topic),
+            Update::Unsubscribed(topic) => self.topics.remove(topic),
+            Update::LogLevel(level) => self.log_level = Some(level),
+            Update::Congested(is_congested) => self.is_congested = is_congested,
+        }
+    }
+}
+
+/// A change to a [`Session`].
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Update {
-    /// [`Session::version`].
-    Version(Version),
+    /// [`Session::version`] and [`Session::capabilities`].
+    Initialized(Version, Option<Arc<str>>),
+    /// One more of [`Session::topics`].
+    Subscribed(Topic),
+    /// One fewer.
+    Unsubscribed(Topic),
     /// [`Session::log_level`].
     LogLevel(Level),
     /// [`Session::is_congested`].
@@ -157,7 +182,7 @@ pub enum StoreOp {
         /// What to subscribe to.
         addresses: SmallVec<[Address; 2]>,
     },
-    /// Changes a session.
+    /// Changes a session, and pushes [`Push::Updated`] to the reader of its own stream.
     Update {
         /// The session.
         session: SessionId,
@@ -169,7 +194,7 @@ pub enum StoreOp {
         /// The session.
         session: SessionId,
     },
-    /// Subscribes to one more address.
+    /// Subscribes to one more address, and replies with [`StoreReply::Session`] as it is then.
     Subscribe {
         /// The session.
         session: SessionId,
@@ -235,7 +260,7 @@ pub enum StoreOp {
 pub enum StoreReply {
     /// It is done.
     Done,
-    /// The session that was joined.
+    /// The session that was joined or subscribed to.
     Session(Session),
     /// What a stream has had since the cursor.
     Events {
@@ -273,6 +298,10 @@ pub enum Push {
     Event(Event),
     /// To a reader: another has taken over.
     Displaced,
+    /// To the reader of a session's own stream: the session has changed.
+    Updated(Update),
+    /// To a writer: the client has answered a request on its stream.
+    Answer(Box<Response>),
     /// To a writer: a reader has taken over.
     Resumed,
     /// To a writer: the reader has taken the event that asked for this.

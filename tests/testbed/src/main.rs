@@ -1,6 +1,7 @@
 //! The programs that black-box runners drive. They use the public API with its defaults.
 
 mod client;
+mod conformance;
 mod load;
 mod server;
 
@@ -12,6 +13,10 @@ use clap::{Parser, ValueEnum};
 enum Command {
     /// Makes the calls that stdin asks for, one JSON object a line, and reports on stdout
     Client(client::Arguments),
+    /// Does what a scenario of the official conformance suite wants of a client
+    ConformanceClient(conformance::client::Arguments),
+    /// Serves what the official conformance suite expects
+    ConformanceServer(conformance::server::Arguments),
     /// Makes many `echo` calls through one client, and checks each answer
     Load(load::Arguments),
     /// Serves a few tools on loopback
@@ -33,6 +38,8 @@ fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
 fn main() -> Result<(), Failure> {
     match Command::parse() {
         Command::Client(arguments) => client::run(&arguments),
+        Command::ConformanceClient(arguments) => conformance::client::run(&arguments),
+        Command::ConformanceServer(arguments) => conformance::server::run(&arguments),
         Command::Load(arguments) => load::run(&arguments),
         Command::Server(arguments) => server::run(&arguments),
     }

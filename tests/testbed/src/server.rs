@@ -1,4 +1,4 @@
-//! A server on loopback, with Streamable HTTP at `/mcp` and HTTP+SSE at `/sse`.
+//! A server on loopback, with Streamable HTTP at `/mcp` and HTTP+SSE at `/sse`, or on stdio.
 //!
 //! | Tool | Does | Returns |
 //! |---|---|---|
@@ -27,8 +27,9 @@ use crate::Failure;
 pub(crate) struct Arguments {
     #[arg(long)]
     adapter: Adapter,
+    /// Without a port, it serves on stdin and stdout
     #[arg(long)]
-    port: u16,
+    port: Option<u16>,
     /// Requires a bearer token, and makes SECRET that of the principal NAME
     #[arg(long, value_name = "NAME=SECRET")]
     token: Vec<String>,
@@ -65,12 +66,18 @@ struct Count {
 type Finished = Mutex<HashSet<String>>;
 
 pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
-    let address = SocketAddr::from((Ipv4Addr::LOCALHOST, arguments.port));
     let mut config = arguments.origin.iter().fold(ServerConfig::new(), ServerConfig::allow_origin);
     for token in &arguments.token {
         let (name, secret) = token.split_once('=').ok_or("a token is NAME=SECRET")?;
         config = config.bearer_token(secret, Principal::new(name));
     }
+    let Some(port) = arguments.port else {
+        return Ok(match arguments.adapter {
+            Adapter::Blocking => mcp_sansio_blocking::serve_stdio(blocking_tools(), &config),
+            _ => crate::runtime()?.block_on(mcp_sansio_tokio::serve_stdio(async_tools(), &config)),
+        }?);
+    };
+    let address = SocketAddr::from((Ipv4Addr::LOCALHOST, port));
     match arguments.adapter {
         Adapter::Tokio => crate::runtime()?.block_on(async {
             let _server = mcp_sansio_tokio::start(address, async_tools(), &config)?;

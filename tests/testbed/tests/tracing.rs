@@ -4,7 +4,9 @@ use std::io::{self, Write};
 use std::sync::Mutex;
 use std::time::Duration;
 
-use mcp_sansio_blocking::{Config, Generation, Principal, Router, ServerConfig, ToolError, connect, start};
+use mcp_sansio_blocking::{
+    Config, Generation, HandlerError, Principal, Router, ServerConfig, connect, start,
+};
 use tracing_subscriber::filter::LevelFilter;
 
 static LOG: Mutex<Vec<u8>> = Mutex::new(Vec::new());
@@ -26,7 +28,7 @@ fn requests_refusals_and_sessions_are_logged_without_secrets_or_forged_lines() {
     tracing_subscriber::fmt().with_max_level(LevelFilter::TRACE).with_writer(|| Log).init();
     let router = Router::new("test", "1")
         .tool_blocking("session", "", |(), cx| Ok(cx.headers()["mcp-session-id"].to_str()?.to_owned()))
-        .tool_blocking("boom", "", |(), _cx| -> Result<(), ToolError> { panic!("the boiler burst") });
+        .tool_blocking("boom", "", |(), _cx| -> Result<(), HandlerError> { panic!("the boiler burst") });
     let config = ServerConfig::new().bearer_token("right-secret", Principal::new("ana"));
     let server = start("127.0.0.1:0", router, &config).unwrap();
     let url = format!("http://{}/mcp?key=query-secret", server.address());

@@ -21,11 +21,13 @@ pub(super) struct Broadcasts {
 impl Broadcasts {
     pub(super) fn send(&mut self, change: Change, now: Instant) -> StoreReply {
         self.last_seq += 1;
-        self.kept.push_back((change, now));
+        self.kept.push_back((change.clone(), now));
         if self.kept.len() > MAX_KEPT {
             self.kept.pop_front();
         }
-        self.listeners.values().for_each(|inbox| inbox.push(Push::Change { seq: self.last_seq, change }));
+        self.listeners
+            .values()
+            .for_each(|inbox| inbox.push(Push::Change { seq: self.last_seq, change: change.clone() }));
         StoreReply::Done
     }
 
@@ -43,7 +45,10 @@ impl Broadcasts {
             return StoreReply::NoSuchEvent;
         };
         self.listeners.insert(inbox.id(), inbox.clone());
-        StoreReply::Changes { after, missed: self.kept.range(first..).map(|&(change, _)| change).collect() }
+        StoreReply::Changes {
+            after,
+            missed: self.kept.range(first..).map(|(change, _)| change.clone()).collect(),
+        }
     }
 
     pub(super) fn unlisten(&mut self, inbox: &Inbox) -> StoreReply {

@@ -51,12 +51,9 @@ impl Shard {
 
     pub(super) fn update(&mut self, session: SessionId, change: Update) -> Option<StoreReply> {
         let record = &mut self.sessions.get_mut(&session)?.record;
-        match change {
-            Update::Version(version) => record.version = Some(version),
-            Update::LogLevel(level) => record.log_level = Some(level),
-            Update::Congested(is_congested) => record.is_congested = is_congested,
-        }
-        Some(StoreReply::Done)
+        record.update(change.clone());
+        let reader = Address::Reader(record.stream);
+        self.send(session, reader, &Push::Updated(change))
     }
 
     /// `None` if it is in use.
@@ -95,7 +92,7 @@ impl Shard {
         let entry = self.sessions.get_mut(&session)?;
         entry.subscriptions +=
             u32::from(self.subscribers.insert((session, address, inbox.id()), inbox.clone()).is_none());
-        Some(StoreReply::Done)
+        Some(StoreReply::Session(entry.record.clone()))
     }
 
     pub(super) fn leave(

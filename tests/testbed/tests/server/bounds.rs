@@ -73,5 +73,5 @@ fn a_pattern_that_cannot_be_enforced_is_refused() {
         name: String,
     }
     let tool = Tool::new("it", "", async |_: Lookahead, _cx| Ok(()));
-    assert_says(Router::new("test", "1").add_tool(tool).unwrap_err(), "pattern that is not supported");
+    assert_says(Router::new("test", "1").add(tool).unwrap_err(), "pattern that is not supported");
 }

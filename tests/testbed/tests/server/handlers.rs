@@ -2,8 +2,8 @@
 
 use mcp_sansio_blocking::model::Implementation;
 use mcp_sansio_blocking::{
-    BoxFuture, CallContext, CallError, Handler, Identity, Level, Object, Offer, Principal, Router,
-    ServerConfig, ToolError,
+    BoxFuture, CallContext, CallError, Handler, HandlerError, Identity, Level, Object, Offer, Principal,
+    Router, ServerConfig,
 };
 use serde_json::{Value, json};
 
@@ -53,7 +53,7 @@ fn a_legacy_call_outlives_its_connection(adapter: Adapter) {
 }
 
 fn a_panic_fails_only_its_call_and_keeps_its_text(adapter: Adapter) {
-    fn fail() -> Result<(), ToolError> {
+    fn fail() -> Result<(), HandlerError> {
         panic!("the secret")
     }
     let router = probe()
@@ -144,7 +144,10 @@ fn a_gateway_takes_requests_as_they_came(adapter: Adapter) {
     let server = adapter.serve(Gateway);
     for generation in GENERATIONS {
         let client = server.client(generation);
-        assert_eq!(client.server().unwrap().capabilities.as_str(), r#"{"experimental":{}}"#);
+        assert_eq!(
+            serde_json::to_string(&client.server().unwrap().capabilities).unwrap(),
+            r#"{"experimental":{}}"#
+        );
         let params = mcp_sansio_blocking::Json::parse(r#"{"n":18446744073709551617.0}"#).unwrap();
         assert_says(client.request("acme/mirror", params).unwrap(), r#""got":18446744073709551617.0"#);
         assert_says(client.list_tools().unwrap_err(), "Method not found");

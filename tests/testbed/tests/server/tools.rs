@@ -62,7 +62,7 @@ fn structs_and_maps_are_structured_and_text_too() {
 
 #[test]
 fn errors_go_to_the_model_and_name_the_field() {
-    fn first(Order { items }: Order) -> Result<u8, mcp_sansio_blocking::ToolError> {
+    fn first(Order { items }: Order) -> Result<u8, mcp_sansio_blocking::HandlerError> {
         match items.first().ok_or("the order is empty")?.count {
             0 => Err(CallError::invalid_params("not for the model").into()),
             count => Ok(count),
@@ -108,7 +108,7 @@ fn changes_at_run_time_reach_listeners_of_every_generation(adapter: Adapter) {
 
     let schema = json!({ "type": "object", "required": ["n"] });
     let tool = Tool::new("new", "", async |arguments: Json, _cx| Ok(arguments));
-    router.add_tool(tool.input_schema(schema.clone()).read_only()).unwrap();
+    router.add(tool.input_schema(schema.clone()).read_only()).unwrap();
     assert_told();
     let [listed] = &client.list_tools().unwrap()[..] else { panic!("one tool is listed") };
     assert_eq!(listed.input_schema.decode::<Value>().unwrap(), schema);

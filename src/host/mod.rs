@@ -1,11 +1,14 @@
 //! What the driver and the router need from the world. An adapter supplies it.
 
+mod process;
+
 use std::io::{self, IoSlice};
 use std::net::SocketAddr;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
+pub use self::process::{Exit, Process, Program};
 use crate::time::Now;
 
 /// A future that can move between tasks and threads.
@@ -33,6 +36,11 @@ pub trait Host: Send + Sync + 'static {
 
     /// Opens a TCP connection with `TCP_NODELAY` set.
     fn connect(&self, address: SocketAddr) -> BoxFuture<io::Result<Box<dyn Socket>>>;
+
+    /// Starts a server as a child process.
+    fn launch(&self, _program: &Program) -> io::Result<Box<dyn Process>> {
+        Err(io::Error::new(io::ErrorKind::Unsupported, "this host cannot start a process"))
+    }
 }
 
 /// A connection. Dropping it closes it.

@@ -1,12 +1,13 @@
-//! Waits for blocking work without blocking.
+//! Runs the user's code: waits for what blocks without blocking, and keeps a panic to itself.
 
 use std::future::poll_fn;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex};
 use std::task::{Poll, Waker};
 
-use super::job::caught;
 use crate::host::Host;
 use crate::sync::lock;
+use crate::text::Printable;
 
 struct Slot<T> {
     /// The inner `None` is work that panicked, or that the host never ran.
@@ -51,4 +52,14 @@ where
             Poll::Pending
         })
     })
+}
+
+/// Runs the user's code. The text of a panic goes to the log, and never to a peer.
+pub(crate) fn caught<T>(code: impl FnOnce() -> T) -> Option<T> {
+    let log = |panic: &Box<dyn std::any::Any + Send>| {
+        let text =
+            panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref().copied());
+        tracing::error!(panic = %Printable(text.unwrap_or_default()), "a handler panicked");
+    };
+    catch_unwind(AssertUnwindSafe(code)).inspect_err(log).ok()
 }

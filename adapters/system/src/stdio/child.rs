@@ -1,0 +1,206 @@
+//! Starts a server's process, watches it, ends it and reaps it.
+
+use std::collections::VecDeque;
+use std::future::poll_fn;
+use std::io::{self, BufRead, BufReader, Read};
+use std::process::{Child, ChildStderr, Command, Stdio};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::task::{Poll, Waker};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use mcp_sansio::host::{BoxFuture, Exit, Process, Program, Socket};
+use mcp_sansio::text::Printable;
+
+use super::streams::{Channel, Streams, spawn};
+
+/// What programs need to run, on Unix and on Windows.
+const INHERITED: &str = "HOME LANG LC_ALL LOGNAME PATH SHELL TERM TMPDIR TZ USER \
+    APPDATA COMSPEC HOMEDRIVE HOMEPATH LOCALAPPDATA PATHEXT PROCESSOR_ARCHITECTURE PROGRAMFILES SYSTEMDRIVE SYSTEMROOT \
+    TEMP TMP USERNAME USERPROFILE";
+
+/// How many bytes of stderr an error quotes, and how long a line of it may be before it is passed on in parts.
+const TAIL: usize = 2048;
+const MAX_LINE: u64 = 64 << 10;
+
+/// How long a process gets between being asked to end and being killed.
+const LAST_CHANCE: Duration = Duration::from_secs(1);
+
+/// How long its last output is waited for. A process that it has started may hold its pipes open for ever.
+const LAST_WORDS: Duration = Duration::from_millis(250);
+
+#[derive(Default)]
+struct Report {
+    stderr: VecDeque<u8>,
+    status: Option<String>,
+    waker: Option<Waker>,
+}
+
+#[derive(Clone, Default)]
+struct SharedReport(Arc<Mutex<Report>>);
+
+impl SharedReport {
+    fn with<T>(&self, change: impl FnOnce(&mut Report) -> T) -> T {
+        change(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+struct Running {
+    streams: Streams,
+    /// Tells the supervisor how long to wait for the exit. Dropping it means the same, with a default.
+    order: mpsc::Sender<Duration>,
+    report: SharedReport,
+}
+
+/// Answers [`Host::launch`](mcp_sansio::host::Host::launch).
+pub fn launch(program: &Program) -> io::Result<Box<dyn Process>> {
+    let mut child = Supervised(command(program).spawn()?);
+    let pipes = child.0.stdin.take().zip(child.0.stdout.take()).zip(child.0.stderr.take());
+    let ((stdin, stdout), stderr) = pipes.expect("all three are piped");
+    let (streams, report, (order, orders)) =
+        (Streams::new(stdout, stdin)?, SharedReport::default(), mpsc::channel());
+    let listener = spawn({
+        let (program, report) = (program.clone(), report.clone());
+        move || listen(stderr, &program, &report)
+    })?;
+    spawn({
+        let (stdout, report) = (Arc::clone(&streams.incoming), report.clone());
+        move || child.supervise(&orders, &stdout, &listener, &report)
+    })?;
+    Ok(Box::new(Running { streams, order, report }))
+}
+
+fn command(program: &Program) -> Command {
+    // Windows would look only for an `.exe`, and `npx` is a `.cmd`.
+    #[cfg(windows)]
+    let mut command =
+        Command::new(which::which(&program.name).unwrap_or_else(|_| program.name.clone().into()));
+    #[cfg(not(windows))]
+    let mut command = Command::new(&program.name);
+    if !program.inherits_env {
+        command
+            .env_clear()
+            .envs(INHERITED.split_whitespace().filter_map(|name| Some((name, std::env::var_os(name)?))));
+    }
+    if let Some(directory) = &program.directory {
+        command.current_dir(directory);
+    }
+    // A launcher such as `npx` starts the real server as a child of its own, and both must end.
+    #[cfg(unix)]
+    std::os::unix::process::CommandExt::process_group(&mut command, 0);
+    command.args(&program.args).envs(program.env.iter().cloned());
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command
+}
+
+fn listen(stderr: ChildStderr, program: &Program, report: &SharedReport) {
+    let (mut stderr, mut line) = (BufReader::new(stderr), Vec::new());
+    while stderr.by_ref().take(MAX_LINE).read_until(b'\n', &mut line).is_ok_and(|count| count > 0) {
+        report.with(|report| {
+            report.stderr.extend(&line);
+            report.stderr.drain(..report.stderr.len().saturating_sub(TAIL));
+        });
+        let text = String::from_utf8_lossy(line.trim_ascii_end());
+        match &program.on_stderr {
+            Some(on_stderr) => on_stderr(&text),
+            None => tracing::info!(program = ?program.name, stderr = %Printable(&text)),
+        }
+        line.clear();
+    }
+}
+
+/// Dropping it leaves no process behind.
+struct Supervised(Child);
+
+impl Supervised {
+    fn supervise(
+        mut self,
+        orders: &mpsc::Receiver<Duration>,
+        stdout: &Channel,
+        listener: &JoinHandle<()>,
+        report: &SharedReport,
+    ) {
+        // The end of its stdout nearly always tells of its exit first, so this need not look often.
+        let patience = loop {
+            match orders.recv_timeout(Duration::from_millis(500)) {
+                Err(RecvTimeoutError::Timeout) if !self.has_exited() => {}
+                order => break order.unwrap_or(LAST_CHANCE),
+            }
+        };
+        if !within(patience, || self.has_exited()) {
+            self.signal(false);
+            within(LAST_CHANCE, || self.has_exited());
+        }
+        let status = self.reap().map_or_else(|error| error.to_string(), |status| status.to_string());
+        within(LAST_WORDS, || stdout.has_ended() && listener.is_finished());
+        stdout.end(Ok(()));
+        let waker = report.with(|report| {
+            report.status = Some(status);
+            report.waker.take()
+        });
+        waker.into_iter().for_each(Waker::wake);
+    }
+
+    fn has_exited(&mut self) -> bool {
+        !matches!(self.0.try_wait(), Ok(None))
+    }
+
+    fn reap(&mut self) -> io::Result<std::process::ExitStatus> {
+        if !self.has_exited() {
+            self.signal(true);
+            self.0.kill()?;
+        }
+        self.0.wait()
+    }
+
+    /// Only for a process that has not been reaped, whose number cannot have gone to another.
+    #[cfg(unix)]
+    fn signal(&mut self, is_final: bool) {
+        use rustix::process::{Pid, Signal, kill_process_group};
+        let _ =
+            kill_process_group(Pid::from_child(&self.0), if is_final { Signal::KILL } else { Signal::TERM });
+    }
+
+    #[cfg(not(unix))]
+    fn signal(&mut self, _is_final: bool) {
+        let _ = self.0.kill();
+    }
+}
+
+impl Drop for Supervised {
+    fn drop(&mut self) {
+        let _ = self.reap();
+    }
+}
+
+fn within(patience: Duration, mut has_happened: impl FnMut() -> bool) -> bool {
+    let start = Instant::now();
+    while !has_happened() {
+        if start.elapsed() >= patience {
+            return false;
+        }
+        thread::sleep(Duration::from_millis(2));
+    }
+    true
+}
+
+impl Process for Running {
+    fn socket(&mut self) -> &mut dyn Socket {
+        &mut self.streams
+    }
+
+    fn end(self: Box<Self>, patience: Duration) -> BoxFuture<Exit> {
+        let Self { streams, order, report } = *self;
+        drop(streams);
+        // It fails if the supervisor has seen the exit already.
+        let _ = order.send(patience);
+        Box::pin(poll_fn(move |cx| {
+            report.with(|report| {
+                report.waker = Some(cx.waker().clone());
+                let stderr = String::from_utf8_lossy(report.stderr.make_contiguous()).trim().to_owned();
+                report.status.take().map_or(Poll::Pending, |status| Poll::Ready(Exit { status, stderr }))
+            })
+        }))
+    }
+}

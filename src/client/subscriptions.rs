@@ -1,0 +1,271 @@
+//! Subscriptions to changes, which outlast streams, sessions and a server's change of generation.
+//!
+//! Each try starts with a call that waits for a session. On a modern one that call is `subscriptions/listen`. On an
+//! older one it ends there, each resource is subscribed to, and the changes come on the session's own stream.
+
+use std::collections::BTreeSet;
+
+use super::calls::Goal;
+use super::session::Session;
+use super::transport::Backoff;
+use super::{CallId, CallOptions, Client, Error, ErrorKind, Event, Outcome, Timer};
+use crate::jsonrpc::{Object, code};
+use crate::model::{Filter, ListenParams};
+use crate::protocol::{Change, method};
+
+pub(super) struct Subscription {
+    wanted: BTreeSet<Change>,
+    options: CallOptions,
+    /// False if the client keeps it for requests that the user made to an earlier, legacy server.
+    is_users: bool,
+    phase: Phase,
+    has_been_live: bool,
+    backoff: Backoff,
+}
+
+enum Phase {
+    /// Its timer starts the next try.
+    Resting,
+    /// Its call waits for a session, or is a modern listen.
+    Calling,
+    /// On a legacy session, which has yet to answer this many `resources/subscribe`.
+    OnSession { unanswered: usize, granted: BTreeSet<Change> },
+}
+
+impl Client {
+    pub(super) fn begin_subscription(
+        &mut self,
+        filter: &Filter,
+        options: CallOptions,
+        is_users: bool,
+    ) -> CallId {
+        let (id, wanted, backoff) = (CallId(self.next_id()), filter.changes().collect(), Backoff::default());
+        let subscription = Subscription {
+            wanted,
+            options,
+            is_users,
+            phase: Phase::Resting,
+            has_been_live: !is_users,
+            backoff,
+        };
+        self.subscriptions.insert(id, subscription);
+        match self.subscriptions.len() > self.limits.max_calls {
+            true => self.end_subscription(
+                id,
+                Error::new(ErrorKind::TooManyCalls(self.limits.max_calls), Outcome::NotRun),
+            ),
+            false => self.subscription_due(id),
+        }
+        id
+    }
+
+    pub(super) fn subscription_due(&mut self, id: CallId) {
+        let Some(subscription) = self.subscriptions.get_mut(&id) else { return };
+        if let Phase::OnSession { .. } = subscription.phase {
+            // Some servers send the head of a stream only with its first event.
+            if !subscription.has_been_live {
+                self.go_live_on_session(id);
+            }
+            return;
+        }
+        subscription.phase = Phase::Calling;
+        let params =
+            ListenParams { filter: subscription.wanted.iter().cloned().collect(), ..ListenParams::default() };
+        let (params, options) =
+            (Object::encode(&params).expect("a filter always encodes"), subscription.options.clone());
+        self.begin(Goal::Listen(id), method::LISTEN.into(), params, options);
+    }
+
+    /// Hears the end of a subscription's first call.
+    pub(super) fn listen_ended(&mut self, id: CallId, ended: Result<Object, Error>) {
+        let is_on_older_session = matches!(self.session, Session::Ready(_)) && !self.is_modern();
+        let Some(subscription) =
+            self.subscriptions.get_mut(&id).filter(|it| matches!(it.phase, Phase::Calling))
+        else {
+            return;
+        };
+        match ended {
+            Err(error) => self.subscription_failed(id, error),
+            Ok(result) if is_on_older_session && result.is_empty() => self.subscribe_on_session(id),
+            Ok(_) if subscription.has_been_live => self.rest(id),
+            Ok(result) => {
+                let problem = "the subscription ended before it was acknowledged".into();
+                self.end_subscription(
+                    id,
+                    Error::new(ErrorKind::BadResult { problem, result: result.into() }, Outcome::Answered),
+                );
+            }
+        }
+    }
+
+    fn subscribe_on_session(&mut self, id: CallId) {
+        // Requests arrive in any order, so one that is under way could undo these.
+        if self.calls.values().any(|call| call.method == method::UNSUBSCRIBE) {
+            return self.rest(id);
+        }
+        let Some((subscription, server)) = self.subscriptions.get_mut(&id).zip(self.server.as_ref()) else {
+            return;
+        };
+        // The Python SDK serves `resources/subscribe` without declaring it.
+        let is_granted =
+            |change: &&Change| matches!(change, Change::Resource(_)) || server.capabilities.announces(change);
+        let granted = subscription.wanted.iter().filter(is_granted).cloned().collect();
+        let (uris, options) =
+            (uri_params(&subscription.wanted), subscription.options.clone().safe_to_repeat());
+        subscription.phase = Phase::OnSession { unanswered: uris.len() + 1, granted };
+        for params in uris {
+            self.begin(Goal::Subscribe(id), method::SUBSCRIBE.into(), params, options.clone());
+        }
+        self.subscribed(id, &Object::default(), Ok(()));
+    }
+
+    /// Hears the answer to one `resources/subscribe`.
+    pub(super) fn subscribed(&mut self, id: CallId, params: &Object, answer: Result<(), Error>) {
+        let phase = self.subscriptions.get_mut(&id).map(|subscription| &mut subscription.phase);
+        let Some(Phase::OnSession { unanswered, granted }) = phase else { return };
+        match answer {
+            Ok(()) => {}
+            Err(error) if matches!(error.kind(), ErrorKind::Rpc { error, .. } if error.code == code::METHOD_NOT_FOUND) =>
+            {
+                granted.remove(&Change::resource(params.text("uri").unwrap_or_default()));
+            }
+            Err(error) => return self.subscription_failed(id, error),
+        }
+        *unanswered -= 1;
+        if *unanswered == 0 {
+            self.timers.set(Timer::Subscription(id), self.now.monotonic + self.limits.probe_silence);
+            self.follow_stream(id);
+        }
+    }
+
+    /// Hears that the stream of a legacy session has opened, or will not.
+    pub(super) fn session_stream_changed(&mut self) {
+        self.subscriptions
+            .keys()
+            .copied()
+            .collect::<Vec<_>>()
+            .into_iter()
+            .for_each(|id| self.follow_stream(id));
+    }
+
+    fn follow_stream(&mut self, id: CallId) {
+        if let Some(Phase::OnSession { unanswered: 0, .. }) = self.subscriptions.get(&id).map(|it| &it.phase)
+        {
+            match self.session_stream() {
+                Ok(true) => self.go_live_on_session(id),
+                Ok(false) => {}
+                Err(cause) => self
+                    .end_subscription(id, Error::new(ErrorKind::NoStream(Box::new(cause)), Outcome::NotRun)),
+            }
+        }
+    }
+
+    fn go_live_on_session(&mut self, id: CallId) {
+        if let Some(Phase::OnSession { granted, .. }) = self.subscriptions.get(&id).map(|it| &it.phase) {
+            self.go_live(id, granted.iter().cloned().collect());
+        }
+    }
+
+    pub(super) fn go_live(&mut self, id: CallId, granted: Filter) {
+        let Some(subscription) = self.subscriptions.get_mut(&id) else { return };
+        let is_again = std::mem::replace(&mut subscription.has_been_live, true);
+        subscription.backoff.opened(self.now.monotonic);
+        self.timers.clear(Timer::Subscription(id));
+        // Whatever changed before this moment was not announced.
+        subscription.wanted.iter().for_each(|change| self.cache.changed(change));
+        if subscription.is_users {
+            self.emit(Event::Listening { call: id, granted, is_again });
+        }
+    }
+
+    /// Hands on a change that came on the listen of `subscription`, or else on a stream of the session.
+    pub(super) fn changed(&mut self, change: &Change, listen: Option<CallId>) {
+        self.cache.changed(change);
+        // An update may name a part of the resource that was subscribed to.
+        let uri = if let Change::Resource(uri) = change { &**uri } else { "" };
+        let wholes = || {
+            uri.match_indices('/')
+                .take(64)
+                .flat_map(|(at, _)| [&uri[..at], &uri[..=at]])
+                .map(Change::resource)
+        };
+        let is_meant = |(id, subscription): &(&CallId, &Subscription)| match subscription.phase {
+            Phase::OnSession { .. } => {
+                wholes().chain([change.clone()]).any(|it| subscription.wanted.contains(&it))
+            }
+            _ => listen == Some(**id),
+        };
+        let meant =
+            self.subscriptions.iter().filter(is_meant).filter(|(_, it)| it.is_users && it.has_been_live);
+        for call in meant.map(|(&id, _)| id).collect::<Vec<_>>() {
+            self.emit(Event::Changed { call, change: change.clone() });
+        }
+    }
+
+    /// A legacy session takes its subscriptions with it.
+    pub(super) fn session_subscriptions_lost(&mut self) {
+        let lost = self.subscriptions.iter().filter(|(_, it)| matches!(it.phase, Phase::OnSession { .. }));
+        lost.map(|(&id, _)| id).collect::<Vec<_>>().into_iter().for_each(|id| self.rest(id));
+    }
+
+    /// One that has worked is tried again, unless the server has refused it for good.
+    fn subscription_failed(&mut self, id: CallId, error: Error) {
+        let status = match error.kind() {
+            ErrorKind::Rpc { error, status } if error.code != code::INTERNAL_ERROR => {
+                Some(status.map_or(400, |it| it.as_u16()))
+            }
+            ErrorKind::Status(reply) => Some(reply.status.as_u16()),
+            _ => None,
+        };
+        let is_final = matches!(error.kind(), ErrorKind::Closed)
+            || matches!(status, Some(401 | 403))
+            || matches!(status, Some(400..=407)) && matches!(self.session, Session::Ready(_));
+        match self.subscriptions.get(&id) {
+            Some(subscription) if subscription.has_been_live && !is_final => {
+                tracing::debug!(%error, "a subscription is tried again");
+                self.rest(id);
+            }
+            _ => self.end_subscription(id, error),
+        }
+    }
+
+    fn rest(&mut self, id: CallId) {
+        let Some(subscription) = self.subscriptions.get_mut(&id) else { return };
+        subscription.phase = Phase::Resting;
+        subscription.backoff.lengthen();
+        subscription.backoff.closed(self.now.monotonic, self.limits.max_backoff);
+        let pause =
+            subscription.backoff.pause(self.limits.min_backoff, self.limits.max_backoff, &mut self.rng);
+        self.timers.set(Timer::Subscription(id), self.now.monotonic + pause);
+        self.stop_calls_of(id);
+    }
+
+    pub(super) fn end_subscription(&mut self, id: CallId, error: Error) {
+        let Some(mut ended) = self.subscriptions.remove(&id) else { return };
+        self.timers.clear(Timer::Subscription(id));
+        self.stop_calls_of(id);
+        if let (Phase::OnSession { .. }, Session::Ready(_)) = (&ended.phase, &self.session) {
+            let is_kept =
+                |change: &Change| self.subscriptions.values().any(|other| other.wanted.contains(change));
+            ended.wanted.retain(|change| !is_kept(change) && !self.wishes.has(change));
+            for params in uri_params(&ended.wanted) {
+                self.begin(Goal::Restore, method::UNSUBSCRIBE.into(), params, ended.options.clone());
+            }
+        }
+        if ended.is_users {
+            self.emit(Event::Done { call: id, result: Err(error) });
+        }
+    }
+
+    fn stop_calls_of(&mut self, id: CallId) {
+        for call in self.calls_where(|call| [Goal::Listen(id), Goal::Subscribe(id)].contains(&call.goal)) {
+            self.give_up(call, ErrorKind::Cancelled);
+        }
+    }
+}
+
+fn uri_params(changes: &BTreeSet<Change>) -> Vec<Object> {
+    let uris =
+        changes.iter().filter_map(|change| if let Change::Resource(uri) = change { Some(uri) } else { None });
+    uris.map(|uri| Object::builder().text("uri", uri).finish()).collect()
+}

@@ -1,0 +1,140 @@
+//! stdio: every message is a line to or from one process, and the session lives as long as that does.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use crate::client::calls::State;
+use crate::client::ladder::Input;
+use crate::client::session::Session;
+use crate::client::wire::{Answer, Failure, Nature, Outgoing};
+use crate::client::{Client, ErrorKind, ExchangeId, Output, TransportError};
+use crate::host::Program;
+use crate::jsonrpc::{self, Id, Message, Packet, ParseError, Response, RpcError};
+use crate::stdio::{self, TooLong};
+use crate::text::Printable;
+
+pub(in crate::client) struct Stdio {
+    pub program: Arc<Program>,
+    pub process: Option<(ExchangeId, stdio::Decoder)>,
+}
+
+impl Client {
+    pub(in crate::client) fn is_process(&self, exchange: ExchangeId) -> bool {
+        self.stdio.as_ref().and_then(|stdio| stdio.process.as_ref()).is_some_and(|(id, _)| *id == exchange)
+    }
+
+    /// Only negotiation starts a process: anything else that finds none was meant for one that has ended.
+    pub(super) fn write_line(&mut self, outgoing: Outgoing) {
+        let Some(Stdio { program, process }) = &mut self.stdio else { return };
+        if process.is_none() && matches!(self.session, Session::Negotiating(_)) {
+            let exchange = self.wire.next_id();
+            *process = Some((exchange, stdio::Decoder::new(self.limits.max_message)));
+            self.wire.outputs.push_back(Output::Spawn { exchange, program: Arc::clone(program) });
+        }
+        if let Some((exchange, _)) = *process {
+            let mut line = Vec::new();
+            stdio::encode(&mut line, outgoing.into_body());
+            self.wire.outputs.push_back(Output::Write { exchange, line: line.into() });
+        }
+    }
+
+    pub(in crate::client) fn end_process(&mut self) {
+        if let Some((exchange, _)) = self.stdio.as_mut().and_then(|stdio| stdio.process.take()) {
+            self.wire.outputs.push_back(Output::Abort { exchange, owner: None });
+        }
+    }
+
+    pub(in crate::client) fn read_lines(&mut self, exchange: ExchangeId, mut chunk: Bytes) {
+        while let Some((_, decoder)) =
+            self.stdio.as_mut().and_then(|it| it.process.as_mut()).filter(|it| it.0 == exchange)
+            && let Some(line) = decoder.decode(&mut chunk)
+        {
+            match line.map(|line| (jsonrpc::parse(&line, self.limits.max_depth), line)) {
+                Ok((Ok(Packet::Single(message)), _)) => self.line_heard(message),
+                Ok((Ok(Packet::Batch(batch)), line)) => batch.for_each(|member| match member {
+                    Ok(message) => self.line_heard(message),
+                    Err(error) => self.skip_line(&error, &line),
+                }),
+                Ok((Err(error), line)) => self.skip_line(&error, &line),
+                Err(TooLong { id, has_method }) => {
+                    tracing::warn!(
+                        limit = self.limits.max_message,
+                        "a line from the server is too long, and is skipped"
+                    );
+                    let failure =
+                        Failure::new(ErrorKind::TooLarge(self.limits.max_message), Nature::Unusable);
+                    self.line_answered(id.as_ref().filter(|_| !has_method), Err(failure));
+                }
+            }
+        }
+    }
+
+    pub(in crate::client) fn process_ended(&mut self, exchange: ExchangeId, error: Option<TransportError>) {
+        self.read_lines(exchange, Bytes::from_static(b"\n"));
+        if self.stdio.as_mut().and_then(|stdio| stdio.process.take_if(|(id, _)| *id == exchange)).is_none() {
+            return;
+        }
+        let failure =
+            Failure::transport(error.unwrap_or_else(|| TransportError::broken("the server's process ended")));
+        match self.session {
+            Session::Negotiating(_) => self.climb(Input::ProcessEnded(failure)),
+            Session::Ready(_) => {
+                tracing::debug!(cause = %failure.kind, "the session is lost");
+                self.lose_session();
+                for id in self.calls_where(|call| matches!(call.state, State::Sent(_))) {
+                    self.stream_lost(id, failure.kind.clone());
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn line_heard(&mut self, message: Message) {
+        match (message, self.session.link()) {
+            (Message::Response(Response { id, outcome }), _) => {
+                self.line_answered(id.as_ref(), outcome.map_err(Failure::answered))
+            }
+            (Message::Notification(notification), _) => self.notified(None, notification),
+            (Message::Request(request), Some(link)) => self.answer(request, Arc::clone(link), None),
+            (Message::Request(_), None) => {}
+        }
+    }
+
+    fn line_answered(&mut self, id: Option<&Id>, answer: Answer) {
+        match (&self.session, id.and_then(Id::to_number)) {
+            (Session::Negotiating(handshake), Some(id)) if handshake.initialize_id == Some(id) => {
+                self.climb(Input::Initialize(answer))
+            }
+            // An error without an id can only be about the probe, while nothing else has been sent.
+            (Session::Negotiating(handshake), id)
+                if id == handshake.probe_id || id.or(handshake.initialize_id).is_none() =>
+            {
+                self.climb(Input::Probe(answer));
+            }
+            (_, Some(id)) => self.relay(id, answer),
+            (_, None) => answer
+                .err()
+                .into_iter()
+                .for_each(|failure| tracing::warn!(cause = %failure.kind, "an error names no request")),
+        }
+    }
+
+    /// Programs print all sorts of things. Only what was meant as a message has anyone waiting for it.
+    fn skip_line(&mut self, error: &ParseError, line: &Bytes) {
+        let start = String::from_utf8_lossy(&line[..line.len().min(200)]);
+        tracing::warn!(%error, line = %Printable(&start), "a line from the server is skipped");
+        let Some(id) = error.id().filter(|_| memchr::memmem::find(line, br#""jsonrpc""#).is_some()) else {
+            return;
+        };
+        if !error.has_method() {
+            let kind = ErrorKind::BadResult {
+                problem: error.to_string(),
+                result: serde_json::Value::from(start).into(),
+            };
+            self.line_answered(Some(id), Err(Failure::new(kind, Nature::Unusable)));
+        } else if let Some(link) = self.session.link().cloned() {
+            self.respond(id, Err(&RpcError::new(error.code(), error.to_string())), &link);
+        }
+    }
+}

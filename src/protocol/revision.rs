@@ -1,0 +1,210 @@
+//! Fits what is written for the newest revision to an older one.
+//!
+//! Members that a revision lacks are left out, and content of a kind that it lacks becomes text. What no
+//! revision defines passes as it is, and so do `_meta` and the `extensions` of capabilities, which peers use in
+//! every revision.
+
+use super::Version::{self, V2025_03_26, V2025_06_18, V2025_11_25, V2026_07_28};
+use super::method;
+use crate::jsonrpc::{Json, Object};
+
+/// The first revision whose progress has a `message`.
+pub const PROGRESS_MESSAGES: Version = V2025_03_26;
+
+/// The parameters of a request, for a peer that speaks `version`.
+pub fn fit_params(method: &str, params: Object, version: Version) -> Object {
+    let shape = match method {
+        method::INITIALIZE => &INITIALIZE,
+        method::COMPLETE => &COMPLETE,
+        method::ELICIT => &ELICIT,
+        method::CREATE_MESSAGE => &CREATE_MESSAGE,
+        _ => return params,
+    };
+    shape.fit_object(&params, version).unwrap_or(params)
+}
+
+/// The result of a request, for a peer that speaks `version`.
+pub fn fit_result(method: &str, result: Object, version: Version) -> Object {
+    let shape = match method {
+        _ if version.is_modern() => return result,
+        method::CALL_TOOL => &TOOL_RESULT,
+        method::INITIALIZE => &INITIALIZE,
+        method::CREATE_MESSAGE => &SAMPLING_MESSAGE,
+        _ if method::only_reads(method) => &READING,
+        _ => return result,
+    };
+    shape.fit_object(&result, version).unwrap_or(result)
+}
+
+/// How one kind of object has changed.
+struct Shape {
+    /// Members, and the revision that brought each.
+    added: &'static [(&'static str, Version)],
+    /// Members that hold an object or a list of them, and their shape. `*` stands for every member.
+    parts: &'static [(&'static str, &'static Shape)],
+    /// Any other change, and the revision that brought it. This undoes it, or gives `None` if it has no part.
+    changed: &'static [(Version, Undo)],
+}
+
+type Undo = fn(&Object) -> Option<Object>;
+
+const SAME: Shape = Shape { added: &[], parts: &[], changed: &[] };
+const TITLE: (&str, Version) = ("title", V2025_06_18);
+const ICONS: (&str, Version) = ("icons", V2025_11_25);
+const RESULT_TYPE: (&str, Version) = ("resultType", V2026_07_28);
+
+const ANNOTATIONS: Shape = Shape { added: &[("lastModified", V2025_06_18)], ..SAME };
+const NAMED: Shape = Shape { added: &[TITLE], ..SAME };
+const DESCRIBED: Shape =
+    Shape { added: &[TITLE, ICONS], parts: &[("annotations", &ANNOTATIONS), ("arguments", &NAMED)], ..SAME };
+const TOOL: Shape = Shape {
+    added: &[("annotations", V2025_03_26), TITLE, ("outputSchema", V2025_06_18), ICONS],
+    changed: &[(V2026_07_28, without_other_output_schema)],
+    ..SAME
+};
+const CONTENT: Shape = Shape {
+    added: &[ICONS],
+    parts: &[("annotations", &ANNOTATIONS)],
+    changed: &[(V2025_06_18, link_as_text), (V2025_03_26, audio_as_text)],
+};
+const TOOL_RESULT: Shape = Shape {
+    added: &[("structuredContent", V2025_06_18), RESULT_TYPE],
+    parts: &[("content", &CONTENT)],
+    changed: &[(V2026_07_28, without_other_structure), (V2025_06_18, with_structure_as_text)],
+};
+const MESSAGE: Shape = Shape { parts: &[("content", &CONTENT)], ..SAME };
+/// Listings, prompts, resources and completions, whose members have different names.
+const READING: Shape = Shape {
+    added: &[RESULT_TYPE, ("ttlMs", V2026_07_28), ("cacheScope", V2026_07_28)],
+    parts: &[
+        ("tools", &TOOL),
+        ("prompts", &DESCRIBED),
+        ("resources", &DESCRIBED),
+        ("resourceTemplates", &DESCRIBED),
+        ("messages", &MESSAGE),
+    ],
+    ..SAME
+};
+
+const PROGRAM: Shape =
+    Shape { added: &[TITLE, ICONS, ("description", V2025_11_25), ("websiteUrl", V2025_11_25)], ..SAME };
+const CAPABILITIES: Shape = Shape {
+    added: &[("completions", V2025_03_26), ("elicitation", V2025_06_18)],
+    parts: &[("sampling", &Shape { added: &[("context", V2025_11_25), ("tools", V2025_11_25)], ..SAME })],
+    ..SAME
+};
+const INITIALIZE: Shape = Shape {
+    parts: &[("capabilities", &CAPABILITIES), ("clientInfo", &PROGRAM), ("serverInfo", &PROGRAM)],
+    ..SAME
+};
+const COMPLETE: Shape = Shape { added: &[("context", V2025_06_18)], parts: &[("ref", &NAMED)], ..SAME };
+
+const FIELD: Shape = Shape { changed: &[(V2025_11_25, with_enum_names)], ..SAME };
+const FORM: Shape = Shape { parts: &[("properties", &Shape { parts: &[("*", &FIELD)], ..SAME })], ..SAME };
+const ELICIT: Shape = Shape { added: &[("mode", V2025_11_25)], parts: &[("requestedSchema", &FORM)], ..SAME };
+const SAMPLING_MESSAGE: Shape = Shape { changed: &[(V2025_11_25, with_one_item)], ..MESSAGE };
+const CREATE_MESSAGE: Shape = Shape { parts: &[("messages", &SAMPLING_MESSAGE), ("tools", &TOOL)], ..SAME };
+
+impl Shape {
+    /// Whether anything in it is newer than `version`. If not, a large payload need not be looked at.
+    fn is_newer_than(&self, version: Version) -> bool {
+        self.added.iter().any(|&(_, since)| since > version)
+            || self.changed.iter().any(|&(since, _)| since > version)
+            || self.parts.iter().any(|(_, part)| part.is_newer_than(version))
+    }
+
+    /// `None` if it fits as it is.
+    fn fit(&self, value: &Json, version: Version) -> Option<Json> {
+        if !self.is_newer_than(version) {
+            return None;
+        }
+        let Some(mut elements) = value.elements() else {
+            return self.fit_object(&value.clone().try_into().ok()?, version).map(Json::from);
+        };
+        let fitted = elements.iter_mut().filter_map(|it| self.fit(it, version).map(|fitted| *it = fitted));
+        (fitted.count() > 0).then(|| Json::array(&elements))
+    }
+
+    fn fit_object(&self, given: &Object, version: Version) -> Option<Object> {
+        let mut undone = None;
+        for (_, undo) in self.changed.iter().filter(|&&(since, _)| since > version) {
+            undone = undo(undone.as_ref().unwrap_or(given)).or(undone);
+        }
+        let object = undone.as_ref().unwrap_or(given);
+        let is_lacking = |key: &str| self.added.iter().any(|&(name, since)| name == key && since > version);
+        let fit_member = |key: &str, value: &Json| {
+            self.parts.iter().find(|&&(name, _)| name == key || name == "*")?.1.fit(value, version)
+        };
+        let mut members = object.iter().enumerate();
+        let first_misfit = members.find_map(|(index, (key, value))| {
+            let fitted = if is_lacking(&key) { Some(None) } else { fit_member(&key, &value).map(Some) };
+            fitted.map(|fitted| (index, key, fitted))
+        });
+        let Some((index, key, fitted)) = first_misfit else {
+            drop(members);
+            return undone;
+        };
+        let rest = members.filter(|(_, (key, _))| !is_lacking(key)).map(|(_, (key, value))| {
+            let value = fit_member(&key, &value).unwrap_or(value);
+            (key, value)
+        });
+        let all = object.iter().take(index).chain(fitted.map(|value| (key, value))).chain(rest);
+        Some(all.fold(Object::builder(), |builder, (key, value)| builder.raw(&key, &value)).finish())
+    }
+}
+
+fn text_item(text: &str) -> Object {
+    Object::builder().text("type", "text").text("text", text).finish()
+}
+
+fn link_as_text(item: &Object) -> Option<Object> {
+    item.text("type").filter(|kind| kind == "resource_link")?;
+    Some(text_item(&format!("{}: {}", item.text("name").unwrap_or_default(), item.text("uri")?)))
+}
+
+fn audio_as_text(item: &Object) -> Option<Object> {
+    item.text("type").filter(|kind| kind == "audio")?;
+    Some(text_item("(Audio is left out here: this protocol version cannot carry it.)"))
+}
+
+/// Structured output had to be an object.
+fn without_other_output_schema(tool: &Object) -> Option<Object> {
+    let is_object = tool.object("outputSchema")?.text("type").is_some_and(|kind| kind == "object");
+    (!is_object).then(|| tool.without(|key| key == "outputSchema").finish())
+}
+
+fn without_other_structure(result: &Object) -> Option<Object> {
+    result.get("structuredContent").filter(|structure| !structure.as_bytes().starts_with(b"{"))?;
+    let with_text = with_structure_as_text(result);
+    Some(with_text.as_ref().unwrap_or(result).without(|key| key == "structuredContent").finish())
+}
+
+/// The structure is about to be left out, and must not be all that the result says.
+fn with_structure_as_text(result: &Object) -> Option<Object> {
+    let structure = result.get("structuredContent")?;
+    let has_content =
+        result.get("content").and_then(|items| items.elements()).is_some_and(|it| !it.is_empty());
+    let content = (!has_content).then(|| Json::array([text_item(structure.as_str()).as_json()]))?;
+    Some(result.without(|key| key == "content").raw("content", &content).finish())
+}
+
+/// A choice gave its labels in a list of their own.
+fn with_enum_names(field: &Object) -> Option<Object> {
+    let choices = field.get("oneOf")?.elements()?;
+    let column = |key| {
+        let cells = choices.iter().map(|choice| Object::try_from(choice.clone()).ok()?.get(key));
+        cells.collect::<Option<Vec<_>>>().map(|cells| Json::array(&cells))
+    };
+    let rest = field.without(|key| key == "oneOf");
+    Some(rest.raw("enum", &column("const")?).raw("enumNames", &column("title")?).finish())
+}
+
+/// A message held one item. Of several, the texts are joined; without any, the first stays.
+fn with_one_item(message: &Object) -> Option<Object> {
+    let items = message.get("content")?.elements()?;
+    let text_of = |item: &Json| Some(Object::try_from(item.clone()).ok()?.text("text")?.into_owned());
+    let texts: Vec<_> = items.iter().filter_map(text_of).collect();
+    let first = items.first().filter(|_| texts.is_empty()).cloned();
+    let item = first.unwrap_or_else(|| text_item(&texts.join("\n")).into());
+    Some(message.without(|key| key == "content").raw("content", &item).finish())
+}

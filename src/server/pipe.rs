@@ -1,0 +1,50 @@
+//! The stdio transport. Each line is an exchange that joins the pipeline where HTTP's own stages end.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use http::request;
+
+use super::refusal::Refusal;
+use super::stages::body::too_large;
+use super::store::SessionId;
+use super::{Exchange, Server};
+use crate::stdio::TooLong;
+use crate::time::Now;
+
+/// One client at the other end of a stream of lines, such as a process's stdin and stdout.
+///
+/// Its exchanges have no head and no body to read. Their responses are only chunks, of whole lines.
+#[derive(Debug)]
+pub struct Pipe {
+    server: Server,
+    head: Arc<request::Parts>,
+    session: Option<SessionId>,
+}
+
+impl Server {
+    /// Starts on a pipe. The exchange carries the changes that a legacy client is told of. Run it for as long
+    /// as the pipe is open, and give the pipe no line before it has done all that it can at the start.
+    pub fn pipe(&self, now: Now) -> (Pipe, Exchange) {
+        let head = Arc::new(http::Request::new(()).into_parts().0);
+        let mut channel = Exchange::on_pipe(self.clone(), Arc::clone(&head), now);
+        channel.step(now, Exchange::open_channel);
+        let session = channel.session().map(|(id, _)| id);
+        (Pipe { server: self.clone(), head, session }, channel)
+    }
+}
+
+impl Pipe {
+    /// Starts on a line, as [`stdio::Decoder`](crate::stdio::Decoder) gives it. Let each exchange do all that
+    /// it can before the next starts, so that a cancellation cannot overtake its request.
+    pub fn exchange(&self, line: Result<Bytes, TooLong>, now: Now) -> Exchange {
+        let mut exchange = Exchange::on_pipe(self.server.clone(), Arc::clone(&self.head), now);
+        exchange.step(now, |exchange| match line {
+            Ok(line) => exchange.received(&line, Some(self.session.ok_or_else(Refusal::no_session)?)),
+            Err(TooLong { id, has_method }) => {
+                Err(too_large(self.server.limits().max_body).about(id.as_ref().filter(|_| has_method)))
+            }
+        });
+        exchange
+    }
+}
