@@ -10,7 +10,7 @@ pub mod text;
 
 pub mod host;
 
-#[cfg(any(feature = "server", all(feature = "driver", feature = "client")))]
+#[cfg(any(feature = "server", feature = "oauth", all(feature = "driver", feature = "client")))]
 mod sync;
 
 #[cfg(any(feature = "router", all(feature = "driver", feature = "client")))]
@@ -27,6 +27,9 @@ pub mod stdio;
 pub mod protocol;
 
 pub mod model;
+
+#[cfg(feature = "oauth")]
+pub mod oauth;
 
 #[cfg(feature = "client")]
 pub mod client;

@@ -226,7 +226,8 @@ impl Client {
 
     /// Ends a call that may be running, and drops its exchange.
     pub(super) fn abandon(&mut self, id: CallId, error: Error) {
-        let is_sent = self.calls.get_mut(&id).and_then(|call| call.attempt()).is_some();
+        let is_sent =
+            self.calls.get_mut(&id).and_then(|call| call.attempt()).is_some() && !self.is_unsent(id);
         self.wire.abort(Purpose::Call(id));
         self.finish(id, Err(if is_sent { error.with_outcome(Outcome::Unknown) } else { error }));
     }

@@ -31,6 +31,8 @@ pub struct Config {
     pub(super) info: Implementation,
     pub(super) generation: Option<Generation>,
     pub(super) responders: Responders,
+    #[cfg(feature = "oauth")]
+    pub(super) oauth: Option<super::oauth::OAuth>,
     /// What the client declares. The callbacks, such as [`on_form`](Self::on_form), add their own.
     pub capabilities: ClientCapabilities,
     /// Every bound on time and size.
@@ -53,6 +55,8 @@ impl Config {
         Self {
             place,
             responders: Responders::default(),
+            #[cfg(feature = "oauth")]
+            oauth: None,
             capabilities: ClientCapabilities::default(),
             headers: Vec::new(),
             info: Implementation::new(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION")),
@@ -81,6 +85,12 @@ impl Config {
     pub fn generation(mut self, generation: Generation) -> Self {
         self.generation = Some(generation);
         self
+    }
+
+    /// Gets tokens by OAuth when the server asks for them. It has no effect on a [`Program`].
+    #[cfg(feature = "oauth")]
+    pub fn oauth(self, oauth: super::oauth::OAuth) -> Self {
+        Self { oauth: Some(oauth), ..self }
     }
 
     /// Declares an extension in the client's capabilities, with its settings.

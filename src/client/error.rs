@@ -183,6 +183,9 @@ pub enum ErrorKind {
         /// The result, as it came.
         result: Json,
     },
+    /// The server wants a token, and none could be had.
+    #[error("the server wants a token, and OAuth gave none: {}", Printable(.0))]
+    OAuth(String),
     /// The server asked for input, and the client had none to give.
     #[error("the server needs input that could not be given: {}", Printable(.0))]
     Input(String),
@@ -223,6 +226,9 @@ pub enum ConfigError {
     /// The header whose value is invalid.
     #[error("the value of the header {0} holds a line break or another character that no header may have")]
     HeaderValue(HeaderName),
+    /// What is wrong with the settings for OAuth.
+    #[error("invalid OAuth settings: {0}")]
+    OAuth(&'static str),
     /// What is wrong with the settings for TLS or a proxy, or with the system.
     #[error("{0}")]
     Network(String),

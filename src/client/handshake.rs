@@ -21,7 +21,7 @@ pub(super) struct Handshake {
     /// The same for the last probe, on stdio.
     pub probe_id: Option<u64>,
     /// How long the current step has.
-    patience: Duration,
+    pub patience: Duration,
 }
 
 impl Client {
@@ -117,7 +117,7 @@ impl Client {
                 let link = fresh(Generation::HttpSse, None);
                 self.stop_handshake();
                 let link = self.begin_step(link, timeout);
-                self.wire.send(Purpose::Channel, Outgoing::bare(&link, Method::GET), self.now);
+                self.send(Purpose::Channel, Outgoing::bare(&link, Method::GET));
             }
             Action::Confirm(server) => {
                 self.stop_handshake();

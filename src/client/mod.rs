@@ -10,8 +10,12 @@ mod handshake;
 mod headers;
 mod input;
 mod ladder;
+#[cfg(not(feature = "oauth"))]
+mod no_oauth;
 mod notices;
 mod notifications;
+#[cfg(feature = "oauth")]
+pub mod oauth;
 mod output;
 mod pager;
 mod repeat;
@@ -40,7 +44,7 @@ pub use self::error::{ConfigError, Error, ErrorKind, Outcome, Reply, Step, Trans
 use self::input::Inputs;
 pub use self::input::{InputError, Responder};
 use self::notices::Notices;
-pub use self::output::{CallId, Event, ExchangeId, InputId, Output};
+pub use self::output::{CallId, Event, ExchangeId, InputId, Output, Work};
 pub use self::pager::{Page, Pager};
 use self::restore::Wishes;
 use self::session::Session;
@@ -85,6 +89,8 @@ pub struct Client {
     inputs: Inputs,
     subscriptions: BTreeMap<CallId, Subscription>,
     cache: Cache,
+    #[cfg(feature = "oauth")]
+    oauth: Option<oauth::Authorization>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -94,6 +100,8 @@ enum Timer {
     Notice(u64),
     Input(InputId),
     Subscription(CallId),
+    #[cfg(feature = "oauth")]
+    OAuth,
     Step,
     Listener,
     Close,
@@ -124,7 +132,15 @@ impl Client {
         }
         let (generation, headers) = (Generation::Legacy, Arc::new(headers));
         let info = Json::encode(&config.info).expect("a name and a version always encode");
+        let start = Link { epoch: 0, generation, version: None, session_id: None, target, headers };
         Ok(Self {
+            #[cfg(feature = "oauth")]
+            oauth: config
+                .oauth
+                .map(|oauth| {
+                    oauth::Authorization::new(oauth, &start, config.info.title.unwrap_or(config.info.name))
+                })
+                .transpose()?,
             limits: config.limits,
             pinned: config.generation,
             modern: Modern::new(&info, &config.capabilities),
@@ -134,7 +150,7 @@ impl Client {
             subscriptions: BTreeMap::new(),
             cache: Cache::default(),
             info,
-            start: Link { epoch: 0, generation, version: None, session_id: None, target, headers },
+            start,
             now: Now::default(),
             rng: ChaCha12Rng::from_seed(seed),
             last_id: 0,
@@ -193,6 +209,7 @@ impl Client {
         self.advance_to(now);
         self.give_up(call, ErrorKind::Cancelled);
         self.end_subscription(call, Error::new(ErrorKind::Cancelled, Outcome::NotRun));
+        self.caller_left();
     }
 
     /// Answers [`Event::InputNeeded`].
@@ -219,6 +236,10 @@ impl Client {
     /// Reports the head of a response.
     pub fn handle_head(&mut self, exchange: ExchangeId, head: http::response::Parts, now: Now) {
         self.advance_to(now);
+        if self.is_flow_step(exchange) {
+            return self.flow_head(head);
+        }
+        self.challenged(exchange, &head);
         self.wire.head(exchange, head, self.now);
         self.hear(exchange);
     }
@@ -228,6 +249,8 @@ impl Client {
         self.advance_to(now);
         if self.is_process(exchange) {
             return self.read_lines(exchange, chunk);
+        } else if self.is_flow_step(exchange) {
+            return self.flow_body(&chunk);
         }
         self.wire.body(exchange, chunk);
         self.hear(exchange);
@@ -238,6 +261,8 @@ impl Client {
         self.advance_to(now);
         if self.is_process(exchange) {
             return self.process_ended(exchange, end.err());
+        } else if self.is_flow_step(exchange) {
+            return self.flow_end(end);
         }
         self.wire.end(exchange, end.err());
         self.hear(exchange);
@@ -251,6 +276,9 @@ impl Client {
         }
         while let Some(timer) = self.timers.pop_due(self.now.monotonic) {
             match timer {
+                _ if self.is_held_up(timer) => {}
+                #[cfg(feature = "oauth")]
+                Timer::OAuth => self.cut_flow_step("it timed out".into()),
                 Timer::Call(call) => self.call_timed_out(call),
                 Timer::Resume(call) => self.resume(call),
                 Timer::Notice(id) => self.notice_ended(id),
@@ -275,7 +303,7 @@ impl Client {
 
     /// Whether an exchange has neither ended nor been aborted. It may outlive the call that owns it.
     pub fn is_open(&self, exchange: ExchangeId) -> bool {
-        self.wire.is_open(exchange) || self.is_process(exchange)
+        self.wire.is_open(exchange) || self.is_process(exchange) || self.is_flow_step(exchange)
     }
 
     /// The bounds that the client was made with.
@@ -285,22 +313,26 @@ impl Client {
 
     /// Gives what an exchange has to say to the part of the client that it is for.
     fn hear(&mut self, exchange: ExchangeId) {
-        while let Some(heard) = self.wire.next(exchange, self.now) {
-            match heard {
-                (Some(Purpose::Call(call)), Heard::Request(request, link)) => {
-                    self.answer(request, link, Some(call))
-                }
-                (_, Heard::Request(request, link)) => self.answer(request, link, None),
-                (_, Heard::InvalidRequest(id, error, link)) => self.respond(&id, Err(&error), &link),
-                (Some(Purpose::Call(call)), Heard::Notification(note)) => self.notified(Some(call), note),
-                (_, Heard::Notification(note)) => self.notified(None, note),
-                (Some(Purpose::Call(call)), heard) => self.call_heard(call, heard),
-                (Some(Purpose::Channel), heard) => self.channel_heard(heard),
-                (Some(Purpose::Listener), heard) => self.listener_heard(heard),
-                (Some(Purpose::Notice(id)), heard) => self.notice_heard(id, &heard),
-                (Some(step), heard) => self.handshake_heard(step, heard),
-                (None, _) => {}
+        while let Some((purpose, heard)) = self.wire.next(exchange, self.now) {
+            self.heard(purpose, heard);
+        }
+    }
+
+    fn heard(&mut self, purpose: Option<Purpose>, heard: Heard) {
+        match (purpose, heard) {
+            (Some(Purpose::Call(call)), Heard::Request(request, link)) => {
+                self.answer(request, link, Some(call))
             }
+            (_, Heard::Request(request, link)) => self.answer(request, link, None),
+            (_, Heard::InvalidRequest(id, error, link)) => self.respond(&id, Err(&error), &link),
+            (Some(Purpose::Call(call)), Heard::Notification(note)) => self.notified(Some(call), note),
+            (_, Heard::Notification(note)) => self.notified(None, note),
+            (Some(Purpose::Call(call)), heard) => self.call_heard(call, heard),
+            (Some(Purpose::Channel), heard) => self.channel_heard(heard),
+            (Some(Purpose::Listener), heard) => self.listener_heard(heard),
+            (Some(Purpose::Notice(id)), heard) => self.notice_heard(id, &heard),
+            (Some(step), heard) => self.handshake_heard(step, heard),
+            (None, _) => {}
         }
     }
 

@@ -7,7 +7,7 @@ use bytes::Bytes;
 
 use super::{Error, Responder};
 use crate::buffer::Body;
-use crate::host::Program;
+use crate::host::{BoxFuture, Program};
 use crate::jsonrpc::{Notification, Object};
 use crate::model::{Filter, InputRequest, Progress, Server};
 use crate::protocol::Change;
@@ -50,6 +50,14 @@ pub enum Output {
         /// One message, with its line break.
         line: Bytes,
     },
+    /// Run this code of the user's in the background, and report its end as the exchange's. OAuth reaches its
+    /// store and its browser this way.
+    Run {
+        /// What to report it as.
+        exchange: ExchangeId,
+        /// The code.
+        work: Work,
+    },
     /// Drop this exchange, closing its connection or stream. For a program: close its stdin, end it and reap it.
     Abort {
         /// The exchange.
@@ -59,6 +67,20 @@ pub enum Output {
     },
     /// News for the user.
     Event(Event),
+}
+
+/// Code for a host to run.
+pub enum Work {
+    /// A future.
+    Async(BoxFuture<()>),
+    /// It may block.
+    Blocking(Box<dyn FnOnce() + Send>),
+}
+
+impl fmt::Debug for Work {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str("Work")
+    }
 }
 
 /// Leaves out a request's query and body, which may hold secrets.
@@ -71,6 +93,7 @@ impl fmt::Debug for Output {
             }
             Self::Spawn { exchange, program } => write!(out, "Spawn({exchange:?}, {program:?})"),
             Self::Write { exchange, line } => write!(out, "Write({exchange:?}, {} bytes)", line.len()),
+            Self::Run { exchange, .. } => write!(out, "Run({exchange:?})"),
             Self::Abort { exchange, owner } => write!(out, "Abort({exchange:?}, {owner:?})"),
             Self::Event(event) => event.fmt(out),
         }

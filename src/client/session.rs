@@ -93,7 +93,7 @@ impl Client {
     }
 
     pub(super) fn close_if_quiet(&mut self) {
-        if matches!(self.session, Session::Closing) && self.notices.is_empty() {
+        if matches!(self.session, Session::Closing) && self.notices.is_empty() && !self.is_saving_tokens() {
             self.finish_closing();
         }
     }
@@ -104,6 +104,7 @@ impl Client {
         self.timers = Default::default();
         self.wire.abort_all();
         self.end_process();
+        self.stop_flow();
         self.cache.clear();
         self.emit(Event::Closed);
     }

@@ -19,7 +19,7 @@ pub(super) struct Subscription {
     /// False if the client keeps it for requests that the user made to an earlier, legacy server.
     is_users: bool,
     phase: Phase,
-    has_been_live: bool,
+    pub has_been_live: bool,
     backoff: Backoff,
 }
 

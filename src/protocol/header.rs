@@ -19,6 +19,9 @@ pub const LAST_EVENT_ID: HeaderName = HeaderName::from_static("last-event-id");
 /// Begins the name of each header that mirrors an argument of a tool.
 pub const PARAM_PREFIX: &str = "mcp-param-";
 
+/// The `User-Agent` of every request that this library makes.
+pub const AGENT: &str = concat!(env!("CARGO_PKG_NAME"), "/", env!("CARGO_PKG_VERSION"));
+
 const OPEN: &str = "=?base64?";
 const CLOSE: &str = "?=";
 

@@ -12,7 +12,7 @@ use super::exchange::Stage;
 use super::follow::cursor;
 use super::input::Round;
 use super::pipeline::Then;
-use super::refusal::{Checked, Refusal};
+use super::refusal::Checked;
 use super::stages::route::Route;
 use super::store::{Address, Event, Push, StoreOp};
 use super::{CallError, CallKey, Exchange, Message, Output};
@@ -94,6 +94,7 @@ impl Exchange {
         let Some(answers) = self.answers() else { return Ok(()) };
         let is_modern = answers.generation == Generation::Modern;
         let Some(Slot::Running(id)) = answers.slots.get(key.0) else { return Ok(()) };
+        let id = id.clone();
         let error = match said {
             Said::OpenStream => {
                 self.open_stream_if_held();
@@ -116,8 +117,7 @@ impl Exchange {
                 let data = Object::builder().text("uri", &uri).finish();
                 RpcError { data: Some(data.into()), ..RpcError::new(code, "Resource not found") }
             }
-            Said::Error(CallError::Scopes(scopes)) => match Refusal::lacks_scopes(&scopes).about(id.as_ref())
-            {
+            Said::Error(CallError::Scopes(scopes)) => match self.lacks_scopes(&scopes).about(id.as_ref()) {
                 refusal if can_refuse => return Err(refusal),
                 refusal => refusal.error,
             },

@@ -35,6 +35,8 @@ pub struct ServerConfig {
     pub(super) tokens: Vec<(String, Principal)>,
     pub(super) api_keys: Vec<(String, String, Principal)>,
     pub(super) authenticator: Option<Authenticator>,
+    #[cfg(feature = "oauth")]
+    pub(super) oauth: Option<super::oauth::ResourceServer>,
     pub(super) request_limit: Option<Rate>,
     pub(super) message_limit: Option<Rate>,
     pub(super) exempt_methods: Vec<String>,
@@ -58,6 +60,8 @@ impl Default for ServerConfig {
             tokens: Vec::new(),
             api_keys: Vec::new(),
             authenticator: None,
+            #[cfg(feature = "oauth")]
+            oauth: None,
             request_limit: None,
             message_limit: None,
             exempt_methods: Vec::new(),
@@ -116,7 +120,19 @@ impl ServerConfig {
         self
     }
 
-    /// Requires authentication, and asks `check` about each request that has no token or key listed here.
+    /// Requires authentication, accepts an issuer's access tokens, and tells clients where to get them.
+    #[cfg(feature = "oauth")]
+    pub fn oauth(self, oauth: super::oauth::ResourceServer) -> Self {
+        Self { oauth: Some(oauth), ..self }
+    }
+
+    /// Whether [`oauth`](Self::oauth) has been set, so that keys may have to be fetched.
+    #[cfg(feature = "oauth")]
+    pub fn has_oauth(&self) -> bool {
+        self.oauth.is_some()
+    }
+
+    /// Requires authentication, and asks `check` about each request that nothing else here accepts or refuses.
     pub fn authenticate<F>(self, check: impl Fn(Arc<request::Parts>) -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output = Result<Principal, AuthError>> + Send + 'static,

@@ -29,6 +29,12 @@ use crate::time::{Instant, Now};
 pub enum Output {
     /// Run this check on this head, and report with [`Exchange::handle_authenticated`].
     Authenticate(Authenticator, Arc<request::Parts>),
+    /// Fetch the issuer's keys in the background, whatever becomes of this exchange.
+    #[cfg(feature = "oauth")]
+    FetchKeys(Box<super::oauth::KeyFetch>),
+    /// Wait for this, and report with [`Exchange::handle_keys`].
+    #[cfg(feature = "oauth")]
+    AwaitKeys(super::oauth::KeyWait),
     /// Have the store do this, and report with [`Exchange::handle_store`]. No other comes until then.
     Store(StoreOp),
     /// Handle this call, beside any others. One that has needed input from a legacy client comes again.
@@ -44,6 +50,10 @@ impl fmt::Debug for Output {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Authenticate(..) => out.write_str("Authenticate"),
+            #[cfg(feature = "oauth")]
+            Self::FetchKeys(fetch) => fetch.fmt(out),
+            #[cfg(feature = "oauth")]
+            Self::AwaitKeys(wait) => wait.fmt(out),
             Self::Store(op) => op.fmt(out),
             Self::Call(call) => call.fmt(out),
             Self::Cancel(key) => write!(out, "Cancel({key:?})"),

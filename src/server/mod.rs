@@ -11,6 +11,8 @@ mod exchange;
 mod follow;
 mod input;
 mod limits;
+#[cfg(feature = "oauth")]
+pub mod oauth;
 mod offer;
 pub(crate) mod permit;
 mod pipe;
@@ -68,6 +70,7 @@ impl Server {
     pub fn new(config: &ServerConfig, offer: Arc<dyn Offer>, seed: [u8; 32]) -> Result<Self, SettingError> {
         config.limits.check()?;
         let credentials = auth::Credentials::new(config)?;
+        let origins = origin::Policy::new(config, credentials.host())?;
         offer.check(credentials.are_required())?;
         Ok(Self(Arc::new(Settings {
             limits: config.limits,
@@ -75,7 +78,7 @@ impl Server {
             paths: route::Paths::new(config)?,
             credentials,
             rates: rate::Policy::new(config)?,
-            origins: origin::Policy::new(config)?,
+            origins,
             keys: input::Keys::new(&config.state_keys, &seed)?,
             constant: Constants::new(&offer.identity()),
             offer,

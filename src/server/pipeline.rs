@@ -58,8 +58,22 @@ impl Exchange {
             self.response.empty(StatusCode::NO_CONTENT);
             return self.finish();
         }
+        #[cfg(feature = "oauth")]
+        if let Some(guard) = settings.credentials.oauth.as_ref().filter(|_| head.method == Method::GET)
+            && let Some(document) = guard.places.document_at(head.uri.path())
+        {
+            self.response.json(StatusCode::OK, document.into());
+            return self.finish();
+        }
         self.route = settings.paths.route(head, settings.has_sessions)?;
-        match (settings.credentials.check(&head.headers), &settings.credentials.authenticator) {
+        let verdict = settings.credentials.check(&head.headers);
+        #[cfg(feature = "oauth")]
+        if verdict.is_err()
+            && let Some(checked) = self.check_jwt(true)
+        {
+            return checked;
+        }
+        match (verdict, &self.server.0.credentials.authenticator) {
             (Err(_), Some(authenticator)) => {
                 self.outputs.push_back(Output::Authenticate(authenticator.clone(), Arc::clone(&self.head)));
                 self.stage = Stage::Authenticating;
@@ -72,7 +86,6 @@ impl Exchange {
     /// Stage 6.
     pub(super) fn authenticated(&mut self, verdict: Result<Option<Arc<Principal>>, AuthError>) -> Checked {
         self.stage = Stage::Asking;
-        let settings = &*self.server.0;
         let has_expired =
             |principal: &Principal| principal.expiry.is_some_and(|expiry| expiry <= self.now.wall);
         let error = match verdict {
@@ -85,7 +98,7 @@ impl Exchange {
             Ok(_) => AuthError::Denied,
             Err(error) => error,
         };
-        let refusal = settings.credentials.refusal(error, &self.head.headers);
+        let refusal = self.unauthenticated(error);
         let Some(count) = self.count_failure().filter(|_| error == AuthError::Denied) else {
             return Err(refusal);
         };
@@ -95,6 +108,10 @@ impl Exchange {
 
     /// Stage 7, as far as the head goes. A request without a body goes straight on to stages 8 and 10.
     fn admitted(&mut self) -> Checked {
+        let (basic, _) = self.server.0.credentials.terms(self.route);
+        if self.principal.as_ref().is_some_and(|principal| !principal.has_scopes(basic)) {
+            return Err(self.lacks_scopes(basic));
+        }
         body::refuse_repeated_headers(&self.head.headers, &self.server.0.credentials)?;
         if self.route == Route::SsePost && sessions_in(&self.head.uri).nth(1).is_some() {
             return Err(Refusal::invalid("The parameter sessionId is repeated"));

@@ -7,6 +7,7 @@ use std::time::Duration;
 use http::request;
 
 use crate::host::BoxFuture;
+use crate::jsonrpc::Object;
 
 /// Whoever authentication has found to be behind a request.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -18,12 +19,14 @@ pub struct Principal {
     pub scopes: Vec<String>,
     /// When its credentials expire, since the Unix epoch. Its long-lived streams end then.
     pub expiry: Option<Duration>,
+    /// The claims of its access token, if that was a JWT.
+    pub claims: Option<Object>,
 }
 
 impl Principal {
     /// A principal with no scope, that never expires.
     pub fn new(name: impl AsRef<str>) -> Self {
-        Self { name: name.as_ref().into(), scopes: Vec::new(), expiry: None }
+        Self { name: name.as_ref().into(), scopes: Vec::new(), expiry: None, claims: None }
     }
 
     /// Grants these scopes.
@@ -37,6 +40,11 @@ impl Principal {
     #[must_use]
     pub fn with_expiry(self, expiry: Duration) -> Self {
         Self { expiry: Some(expiry), ..self }
+    }
+
+    /// Whether this can be a scope, by RFC 6750.
+    pub fn is_scope(text: &str) -> bool {
+        !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_graphic() && !b"\"\\".contains(&byte))
     }
 
     /// Whether it has every one of these scopes.

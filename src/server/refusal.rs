@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
+use http::header::RETRY_AFTER;
 use http::{HeaderName, HeaderValue, StatusCode};
 
 use crate::jsonrpc::{Id, RpcError, code};
@@ -43,17 +43,6 @@ impl Refusal {
 
     pub(super) fn no_session() -> Box<Self> {
         Self::new(StatusCode::NOT_FOUND, "Session not found: start a new one with initialize")
-    }
-
-    pub(super) fn lacks_scopes(scopes: &[String]) -> Box<Self> {
-        let scopes = scopes.join(" ");
-        // RFC 6750 allows no other characters in a scope.
-        let listed: String =
-            scopes.chars().filter(|c| matches!(c, ' '..='~') && !matches!(c, '"' | '\\')).collect();
-        let challenge = format!(r#"Bearer error="insufficient_scope", scope="{listed}""#);
-        let challenge = HeaderValue::try_from(challenge).expect("printable ASCII is a valid header value");
-        Self::new(StatusCode::FORBIDDEN, format!("Insufficient scope: this needs {scopes}"))
-            .with(WWW_AUTHENTICATE, challenge)
     }
 
     pub(super) fn with(mut self: Box<Self>, name: HeaderName, value: HeaderValue) -> Box<Self> {

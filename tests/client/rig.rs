@@ -131,7 +131,9 @@ impl Rig {
             assert!(!self.is_closed || matches!(output, Output::Event(Event::Done { .. })), "{output:?}");
             self.log.push(format!("{output:?}"));
             match output {
-                Output::Spawn { .. } | Output::Write { .. } => panic!("this rig speaks only HTTP"),
+                Output::Spawn { .. } | Output::Write { .. } | Output::Run { .. } => {
+                    panic!("this rig speaks only HTTP")
+                }
                 Output::Send { exchange, request, .. } => {
                     let (head, body) = request.into_parts();
                     let message: Value = serde_json::from_slice(&body.into_bytes()).unwrap_or_default();

@@ -1,5 +1,6 @@
 //! The `mcp-sansio` program: lists and calls the tools of any MCP server.
 
+mod account;
 mod demo;
 mod show;
 
@@ -26,6 +27,15 @@ const EXIT_CODES: &str = "Exit codes: 0 success, 1 the tool failed, 2 bad usage,
 enum Command {
     /// Starts a server in this process, and calls it in each of the three generations
     Demo,
+    /// Signs in to a server with the browser, and keeps the tokens for later runs
+    Login(Common),
+    /// Forgets the tokens for a server
+    Logout {
+        /// The server's URL
+        url: String,
+        #[command(flatten)]
+        store: account::Store,
+    },
     /// Lists a server's tools
     Tools(Common),
     /// Calls a tool and prints its answer
@@ -56,6 +66,8 @@ struct Common {
     /// Prints the server's JSON instead of text
     #[arg(long)]
     json: bool,
+    #[command(flatten, next_help_heading = "OAuth")]
+    account: account::Account,
 }
 
 fn json_object(text: &str) -> Result<Json, String> {
@@ -71,12 +83,23 @@ fn seconds(text: &str) -> Result<Duration, Box<dyn Error + Send + Sync>> {
 }
 
 impl Common {
-    fn client(&self) -> Result<Client, Box<dyn Error>> {
+    fn client(&self, is_login: bool) -> Result<Client, Box<dyn Error>> {
         let mut config = Config::new(&self.url);
         for header in &self.headers {
             // Checked here and not by clap, which would print the value.
             let (name, value) = header.split_once(':').ok_or("a header must be written as 'Name: value'")?;
             config = config.header(name, value);
+        }
+        let has_own_credentials = self
+            .headers
+            .iter()
+            .any(|header| header.trim_start().to_ascii_lowercase().starts_with("authorization"))
+            || self
+                .url
+                .parse::<mcp_sansio_blocking::http::Uri>()
+                .is_ok_and(|url| url.authority().is_some_and(|it| it.as_str().contains('@')));
+        if is_login || !has_own_credentials {
+            config = config.oauth(self.account.oauth(is_login)?);
         }
         config.limits.timeout = self.timeout.unwrap_or(config.limits.timeout);
         let mut network = Network::new();
@@ -119,19 +142,23 @@ fn fail(code: u8, error: &dyn Error) -> ExitCode {
 
 /// Runs a command that gives what to print, and the exit code.
 fn with_client(
-    common: &Common,
+    client: Result<Client, Box<dyn Error>>,
     command: impl FnOnce(&Client) -> Result<(String, u8), Box<dyn Error>>,
 ) -> ExitCode {
-    let client = match common.client() {
+    let client = match client {
         Ok(client) => client,
         Err(error) => return fail(2, &*error),
     };
     match command(&client) {
         Err(error) => fail(3, &*error),
-        Ok((text, code)) => match io::stdout().write_all(text.as_bytes()) {
-            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => fail(3, &error),
-            _ => ExitCode::from(code),
-        },
+        Ok((text, code)) => print(&text, code),
+    }
+}
+
+fn print(text: &str, code: u8) -> ExitCode {
+    match io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => fail(3, &error),
+        _ => ExitCode::from(code),
     }
 }
 
@@ -141,9 +168,15 @@ fn main() -> ExitCode {
             let shown = demo::run(|text| drop(io::stdout().write_all(text.as_bytes())));
             shown.map_or_else(|error| fail(3, &*error), |()| ExitCode::SUCCESS)
         }
-        Command::Tools(common) => with_client(&common, |client| tools(client, &common)),
+        Command::Login(common) => with_client(common.client(true), |client| {
+            Ok((common.account.log_in(client, &common.url)?.into(), 0))
+        }),
+        Command::Logout { url, store } => {
+            store.log_out(&url).map_or_else(|error| fail(3, &error), |text| print(text, 0))
+        }
+        Command::Tools(common) => with_client(common.client(false), |client| tools(client, &common)),
         Command::Call { common, tool, arguments } => {
-            with_client(&common, |client| call(client, &common, &tool, &arguments))
+            with_client(common.client(false), |client| call(client, &common, &tool, &arguments))
         }
     }
 }

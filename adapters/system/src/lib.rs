@@ -5,6 +5,8 @@
 
 mod bind;
 mod network;
+#[cfg(feature = "oauth")]
+mod oauth;
 mod socket;
 mod stdio;
 #[cfg(feature = "tls")]
@@ -48,6 +50,15 @@ pub mod api {
     pub use mcp_sansio::time::Now;
     pub use mcp_sansio::{http, json, model};
 
+    #[cfg(feature = "oauth")]
+    pub use {
+        crate::oauth::{Browser, CredentialFile},
+        mcp_sansio::client::oauth::{
+            ClientId, CredentialStore, Credentials, MemoryCredentials, OAuth, Redirect, SignIn,
+        },
+        mcp_sansio::server::oauth::ResourceServer,
+    };
+
     pub use crate::{Bind, Network, StartError};
 }
 
@@ -69,7 +80,15 @@ pub fn service(
     config: &ServerConfig,
     host: Arc<dyn Host>,
 ) -> Result<Service, StartError> {
-    Ok(Service::new(handler, config, seed().map_err(StartError::System)?, host)?)
+    let service = Service::new(handler, config, seed().map_err(StartError::System)?, Arc::clone(&host))?;
+    #[cfg(feature = "oauth")]
+    if config.has_oauth() {
+        let connections = Network::new()
+            .into_connections(host, true)
+            .map_err(|error| StartError::System(error.to_string()))?;
+        service.fetch_keys_with(Arc::new(connections));
+    }
+    Ok(service)
 }
 
 fn seed() -> Result<[u8; 32], String> {
@@ -95,6 +114,10 @@ pub fn now() -> Now {
             now
         }
     }
+}
+
+fn spawn(work: impl FnOnce() + Send + 'static) -> std::io::Result<std::thread::JoinHandle<()>> {
+    std::thread::Builder::new().name("mcp-sansio".into()).spawn(work)
 }
 
 fn environment(name: &str) -> Option<String> {

@@ -26,11 +26,19 @@ impl Client {
         self.open_listener();
     }
 
+    /// A stream that was refused for want of a token may be had with a new one.
+    #[cfg(feature = "oauth")]
+    pub(in crate::client) fn retry_listener(&mut self) {
+        if self.listener.refusal.take_if(|refusal| matches!(refusal, ErrorKind::OAuth(_))).is_some() {
+            self.open_listener();
+        }
+    }
+
     pub(in crate::client) fn open_listener(&mut self) {
         if let Session::Ready(link) = &self.session {
             let mut outgoing = Outgoing::bare(link, Method::GET);
             self.listener.backoff.add_cursor(&mut outgoing);
-            self.wire.send(Purpose::Listener, outgoing, self.now);
+            self.send(Purpose::Listener, outgoing);
         }
     }
 

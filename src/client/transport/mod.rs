@@ -23,9 +23,9 @@ use crate::protocol::{Generation, Version, header, meta, method, revision};
 impl Client {
     pub(super) fn send(&mut self, purpose: Purpose, outgoing: Outgoing) {
         if self.stdio.is_some() {
-            self.write_line(outgoing)
-        } else {
-            self.wire.send(purpose, outgoing, self.now)
+            self.write_line(outgoing);
+        } else if let Some(outgoing) = self.authorize(purpose, outgoing) {
+            self.wire.send(purpose, outgoing, self.now);
         }
     }
 
@@ -75,6 +75,9 @@ impl Client {
     pub(super) fn withdraw(&mut self, id: CallId, reason: &ErrorKind) {
         let Some(call) = self.calls.get(&id) else { return };
         let State::Sent(attempt) = &call.state else { return };
+        if self.is_unsent(id) {
+            return;
+        }
         if attempt.link.generation != Generation::Modern || self.stdio.is_some() {
             let params = Object::builder().raw("requestId", &Json::from(attempt.id));
             let body =
@@ -83,6 +86,11 @@ impl Client {
             outgoing.call_headers = call.options.headers.clone();
             self.send_notice(outgoing);
         }
+    }
+
+    /// Whether a call's request has been refused or held back, and waits for a token.
+    pub(super) fn is_unsent(&self, id: CallId) -> bool {
+        self.wire.aside.get(&Purpose::Call(id)).is_some_and(|request| request.body_len() > 0)
     }
 
     /// Hears a call's own exchange.

@@ -52,6 +52,6 @@ impl Client {
         outgoing.request_id = Some(attempt.id);
         outgoing.owner = call.owner(id);
         outgoing.call_headers = call.options.headers.clone();
-        self.wire.send(Purpose::Call(id), outgoing, self.now);
+        self.send(Purpose::Call(id), outgoing);
     }
 }

@@ -38,7 +38,7 @@ pub(in crate::client) type Answer = Result<Object, Box<Failure>>;
 pub(super) struct Exchange {
     /// `None` once nobody waits for it.
     pub purpose: Option<Purpose>,
-    outgoing: Outgoing,
+    pub outgoing: Outgoing,
     reader: Option<Reader>,
     /// What the head had to say.
     news: Option<Heard>,

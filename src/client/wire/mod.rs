@@ -10,7 +10,7 @@ mod reader;
 mod reply;
 mod target;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
 use bytes::Bytes;
 use http::response;
@@ -30,7 +30,7 @@ use crate::time::{Instant, Now, Timers};
 const MAX_LINGERING: usize = 128;
 
 /// What an exchange is for. Each purpose has one exchange at most.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Purpose {
     /// A call's POST, or the GET that resumes it.
     Call(CallId),
@@ -53,6 +53,8 @@ pub(super) struct Wire {
     /// When to stop waiting for the end of a body that can bring no answer.
     lingering: Timers<ExchangeId>,
     cookies: CookieJar,
+    /// Requests that wait for a token. Each stands for its purpose's exchange.
+    pub(super) aside: BTreeMap<Purpose, Outgoing>,
     pub(super) outputs: VecDeque<Output>,
 }
 
@@ -65,6 +67,7 @@ impl Wire {
             by_purpose: FxHashMap::default(),
             lingering: Timers::default(),
             cookies: CookieJar::default(),
+            aside: BTreeMap::new(),
             outputs: VecDeque::new(),
         }
     }
@@ -83,13 +86,30 @@ impl Wire {
         ExchangeId(self.last_id)
     }
 
+    #[cfg(feature = "oauth")]
+    pub(super) fn set_aside(&mut self, purpose: Purpose, outgoing: Outgoing) {
+        self.abort(purpose);
+        self.aside.insert(purpose, outgoing);
+    }
+
+    /// What an exchange is for and what it has sent, while it has no response.
+    #[cfg(feature = "oauth")]
+    pub(super) fn unanswered(&self, id: ExchangeId) -> Option<(Purpose, &Outgoing)> {
+        self.open
+            .get(&id)
+            .filter(|exchange| exchange.awaits_head())
+            .and_then(|it| Some((it.purpose?, &it.outgoing)))
+    }
+
     pub(super) fn abort(&mut self, purpose: Purpose) {
+        self.aside.remove(&purpose);
         if let Some(id) = self.by_purpose.remove(&purpose) {
             self.remove(id);
         }
     }
 
     pub(super) fn abort_all(&mut self) {
+        self.aside.clear();
         self.by_purpose.clear();
         let mut ids: Vec<_> = self.open.keys().copied().collect();
         ids.sort_unstable();
@@ -98,6 +118,7 @@ impl Wire {
 
     /// Frees a purpose of its exchange, which gets a moment to end by itself.
     pub(super) fn release(&mut self, purpose: Purpose, now: Now) {
+        self.aside.remove(&purpose);
         let Some(id) = self.by_purpose.remove(&purpose) else { return };
         let lingering = self.open.len().saturating_sub(self.by_purpose.len());
         let Some(exchange) = self.open.get_mut(&id) else { return };

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_TYPE, COOKIE, USER_AGENT};
+use http::header::{ACCEPT, ACCEPT_ENCODING, AUTHORIZATION, CONTENT_TYPE, COOKIE, USER_AGENT};
 use http::{HeaderMap, HeaderName, HeaderValue, Method};
 use smallvec::SmallVec;
 
@@ -11,7 +11,7 @@ use super::{CookieJar, Link, Target};
 use crate::buffer::Body;
 use crate::client::CallId;
 use crate::protocol::Version;
-use crate::protocol::header::{PROTOCOL_VERSION, SESSION_ID};
+use crate::protocol::header::{AGENT, PROTOCOL_VERSION, SESSION_ID};
 use crate::sse;
 
 /// Shorter values are no secrets, and masking them would garble ordinary words.
@@ -26,10 +26,26 @@ pub(in crate::client) struct Outgoing {
     /// Mirrored values, or the place to resume from.
     pub protocol_headers: SmallVec<[(HeaderName, HeaderValue); 2]>,
     pub call_headers: Option<Arc<HeaderMap>>,
+    pub bearer: Bearer,
     verb: Method,
     body: Body,
     /// Where redirects have led, and how many there were.
     pub(super) redirected: Option<(Box<Target>, u8)>,
+}
+
+/// A request's dealings with OAuth.
+#[derive(Clone, Default)]
+#[cfg_attr(not(feature = "oauth"), expect(dead_code))]
+pub(in crate::client) struct Bearer {
+    /// False if the client has no OAuth, or the call has credentials of its own.
+    pub is_managed: bool,
+    pub token: Option<HeaderValue>,
+    /// How often it has led to a new token: for a 401, and for more scopes.
+    pub renewals: u8,
+    pub step_ups: u8,
+    /// The refusal that it has been set aside for.
+    #[cfg(feature = "oauth")]
+    pub met: Option<Box<crate::oauth::Challenge>>,
 }
 
 impl Outgoing {
@@ -44,6 +60,7 @@ impl Outgoing {
             request_id: None,
             protocol_headers: SmallVec::new(),
             call_headers: None,
+            bearer: Bearer::default(),
             verb,
             body: Body::default(),
             redirected: None,
@@ -63,7 +80,6 @@ impl Outgoing {
     }
 
     pub(super) fn to_request(&self, cookies: &CookieJar, wall: Duration) -> http::Request<Body> {
-        const AGENT: &str = concat!(env!("CARGO_PKG_NAME"), "/", env!("CARGO_PKG_VERSION"));
         const fn fixed(value: &'static str) -> HeaderValue {
             HeaderValue::from_static(value)
         }
@@ -85,6 +101,9 @@ impl Outgoing {
         if let Some(id) = &link.session_id {
             headers.insert(SESSION_ID, id.clone());
         }
+        if let Some(token) = &self.bearer.token {
+            headers.insert(AUTHORIZATION, token.clone());
+        }
         for (name, value) in &self.protocol_headers {
             headers.insert(name.clone(), value.clone());
         }
@@ -102,7 +121,11 @@ impl Outgoing {
 
     /// Hides this request's secrets in a server's text, since servers like to quote the token they refuse.
     pub(super) fn mask(&self, text: &str) -> String {
-        let values = self.users_headers().flat_map(HeaderMap::values).chain(&self.link.session_id);
+        let values = self
+            .users_headers()
+            .flat_map(HeaderMap::values)
+            .chain(&self.link.session_id)
+            .chain(&self.bearer.token);
         // The last word leaves out a scheme such as `Bearer`.
         let words = values.filter_map(|value| value.to_str().ok()?.rsplit(' ').next());
         // Negotiation reads the versions in a masked error.

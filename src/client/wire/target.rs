@@ -49,6 +49,11 @@ impl Target {
         Self::new(url).map_err(|_| nowhere())
     }
 
+    #[cfg(feature = "oauth")]
+    pub(in crate::client) fn url(&self) -> &Url {
+        &self.url
+    }
+
     pub(crate) fn uri(&self) -> &Uri {
         &self.uri
     }

@@ -7,11 +7,32 @@ use std::task::{Context, Poll};
 use super::carrier::Carrier;
 use super::shared::Shared;
 use crate::buffer::Body;
-use crate::client::{ExchangeId, TransportError};
+use crate::client::{ExchangeId, TransportError, Work};
 use crate::driver::alarm::Alarm;
+use crate::driver::{Part, Transfer};
+use crate::host::BoxFuture;
+use crate::unblock::{caught, unblock};
 
 pub(super) fn send(shared: &Arc<Shared>, exchange: ExchangeId, request: http::Request<Body>) {
     carry(shared, Carrier { exchange, transfer: Arc::clone(&shared.transport).send(request) });
+}
+
+pub(super) fn run(shared: &Arc<Shared>, exchange: ExchangeId, work: Work) {
+    let host = Arc::clone(&shared.host);
+    let working = Working(match work {
+        Work::Async(future) => future,
+        Work::Blocking(job) => Box::pin(async move { unblock(&*host, job).await.unwrap_or_default() }),
+    });
+    carry(shared, Carrier { exchange, transfer: Box::new(working) });
+}
+
+/// The user's code, as a transfer that brings nothing but its end.
+struct Working(BoxFuture<()>);
+
+impl Transfer for Working {
+    fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<Part> {
+        caught(|| self.0.as_mut().poll(cx)).unwrap_or(Poll::Ready(())).map(|()| Part::End(Ok(())))
+    }
 }
 
 pub(super) fn carry(shared: &Arc<Shared>, carrier: Carrier) {

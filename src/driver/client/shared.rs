@@ -130,6 +130,9 @@ impl State {
                 Output::Send { exchange, owner: None, request } => {
                     deferred.starts.push(Box::new(move |shared| background::send(shared, exchange, request)));
                 }
+                Output::Run { exchange, work } => {
+                    deferred.starts.push(Box::new(move |shared| background::run(shared, exchange, work)))
+                }
                 Output::Spawn { exchange, program } => {
                     self.children.insert(exchange, Stdin::default());
                     deferred.starts.push(Box::new(move |shared| child::run(shared, exchange, program)));

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use http::header::PROXY_AUTHORIZATION;
 use http::uri::Scheme;
-use http::{HeaderValue, Method, Uri};
+use http::{Extensions, HeaderValue, Method, Uri};
 
 use super::Connections;
 use super::dialogue::Dialogue;
@@ -47,9 +47,14 @@ pub(super) fn is_secure(uri: &Uri) -> bool {
     uri.scheme() == Some(&Scheme::HTTPS)
 }
 
-pub(super) async fn dial(connections: Arc<Connections>, uri: Uri) -> io::Result<Box<Connection>> {
+pub(super) async fn dial(
+    connections: Arc<Connections>,
+    uri: Uri,
+    extensions: Extensions,
+) -> io::Result<Box<Connection>> {
     let limit = connections.limits.connect_timeout;
-    let (mut dialing, mut timeout) = (pin!(route(&connections, &uri)), nap(&*connections.host, limit));
+    let (mut dialing, mut timeout) =
+        (pin!(route(&connections, &uri, &extensions)), nap(&*connections.host, limit));
     let dialed = poll_fn(|cx| match dialing.as_mut().poll(cx) {
         Poll::Pending => timeout
             .as_mut()
@@ -60,7 +65,7 @@ pub(super) async fn dial(connections: Arc<Connections>, uri: Uri) -> io::Result<
     dialed.await.map(Box::new).map_err(|error| within(host_and_port(&uri), &error))
 }
 
-async fn route(connections: &Connections, uri: &Uri) -> io::Result<Connection> {
+async fn route(connections: &Connections, uri: &Uri, extensions: &Extensions) -> io::Result<Connection> {
     let direct = |socket| Connection {
         socket,
         target: RequestTarget::Origin,
@@ -68,10 +73,10 @@ async fn route(connections: &Connections, uri: &Uri) -> io::Result<Connection> {
         origin: uri.clone(),
     };
     let Some(proxy) = connections.proxies.for_uri(uri)? else {
-        return open(connections, uri).await.map(direct);
+        return open(connections, uri, extensions).await.map(direct);
     };
     let via = |error| within(format!("through the proxy {}", host_and_port(proxy.uri())), &error);
-    let mut socket = open(connections, proxy.uri()).await.map_err(via)?;
+    let mut socket = open(connections, proxy.uri(), &Extensions::new()).await.map_err(via)?;
     if !is_secure(uri) {
         return Ok(Connection {
             target: RequestTarget::Absolute,
@@ -83,14 +88,41 @@ async fn route(connections: &Connections, uri: &Uri) -> io::Result<Connection> {
     secure(connections, uri, socket).await.map(direct)
 }
 
-async fn open(connections: &Connections, uri: &Uri) -> io::Result<Box<dyn Socket>> {
+#[cfg_attr(not(feature = "oauth"), expect(unused_variables))]
+async fn open(connections: &Connections, uri: &Uri, extensions: &Extensions) -> io::Result<Box<dyn Socket>> {
     let (host, (name, port)) = (&*connections.host, address(uri));
-    let addresses = match name.parse::<IpAddr>() {
-        Ok(address) => vec![SocketAddr::new(address, port)],
-        Err(_) => host.resolve(name, port).await?,
-    };
+    let addresses = look_up(host, name, port).await?;
+    #[cfg(feature = "oauth")]
+    let addresses = within_reach(host, name, addresses, extensions).await?;
     let socket = race(host, addresses).await?;
     if is_secure(uri) { secure(connections, uri, socket).await } else { Ok(socket) }
+}
+
+async fn look_up(host: &dyn Host, name: &str, port: u16) -> io::Result<Vec<SocketAddr>> {
+    match name.parse::<IpAddr>() {
+        Ok(address) => Ok(vec![SocketAddr::new(address, port)]),
+        Err(_) => host.resolve(name, port).await,
+    }
+}
+
+/// Keeps a server that has named a URL from aiming the request at this machine or its network.
+#[cfg(feature = "oauth")]
+async fn within_reach(
+    host: &dyn Host,
+    name: &str,
+    mut addresses: Vec<SocketAddr>,
+    extensions: &Extensions,
+) -> io::Result<Vec<SocketAddr>> {
+    use crate::oauth::Reach;
+    let is_far = addresses.iter().all(|address| Reach::admits(address.ip(), &[]));
+    if let Some(reach) = extensions.get::<Reach>().filter(|reach| !is_far && reach.server() != name) {
+        let servers: Vec<_> = look_up(host, reach.server(), 0).await?.iter().map(SocketAddr::ip).collect();
+        addresses.retain(|address| Reach::admits(address.ip(), &servers));
+        addresses
+            .first()
+            .ok_or_else(|| io::Error::other("it is a loopback or private address, and the server is not"))?;
+    }
+    Ok(addresses)
 }
 
 /// Tries the addresses in overlapping turns, so that a network that swallows IPv6 costs only a moment.

@@ -54,7 +54,11 @@ impl Http1Transfer {
     }
 
     fn dial(&mut self) {
-        self.stage = Stage::Dialing(Box::pin(dial(Arc::clone(&self.connections), self.head.uri.clone())));
+        self.stage = Stage::Dialing(Box::pin(dial(
+            Arc::clone(&self.connections),
+            self.head.uri.clone(),
+            self.head.extensions.clone(),
+        )));
     }
 
     fn talk(&mut self, connection: Box<Connection>, is_reused: bool) {

@@ -2,6 +2,8 @@
 
 mod accept;
 mod connection;
+#[cfg(feature = "oauth")]
+mod keys;
 mod lifecycle;
 mod minded;
 mod pipe;
@@ -38,6 +40,8 @@ struct Shared {
     busy: Gauge,
     /// Listeners, connections, and the exchanges of someone else's connections.
     open: Gauge,
+    #[cfg(feature = "oauth")]
+    transport: std::sync::OnceLock<Arc<dyn super::Transport>>,
     /// The handler's notifier reaches this.
     _broadcast: Arc<dyn Fn(Change) + Send + Sync>,
 }
@@ -79,6 +83,8 @@ impl Service {
             busy,
             open,
             _broadcast: broadcast,
+            #[cfg(feature = "oauth")]
+            transport: std::sync::OnceLock::new(),
         })))
     }
 

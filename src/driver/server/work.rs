@@ -27,6 +27,8 @@ pub(super) struct Work {
     pub watch: Option<Watch>,
     jobs: SmallVec<[Job; 1]>,
     verdict: Option<BoxFuture<Option<Result<Principal, AuthError>>>>,
+    #[cfg(feature = "oauth")]
+    keys: Option<crate::server::oauth::KeyWait>,
     reply: Option<BoxFuture<StoreReply>>,
     inbox: Option<Inbox>,
     alarm: Alarm,
@@ -54,6 +56,8 @@ impl Work {
             watch: None,
             jobs,
             verdict: None,
+            #[cfg(feature = "oauth")]
+            keys: None,
             reply: None,
             inbox: None,
             alarm,
@@ -83,6 +87,11 @@ impl Work {
         loop {
             if self.obey(now) {
                 had_room = None;
+            }
+            #[cfg(feature = "oauth")]
+            if self.keys.take_if(|wait| std::pin::Pin::new(wait).poll(cx).is_ready()).is_some() {
+                self.exchange.handle_keys(now);
+                continue;
             }
             let has_room = self.exchange.wants_messages();
             if let Some(verdict) = &mut self.verdict
@@ -129,6 +138,10 @@ impl Work {
                     self.jobs.push(Job::start(&*shared.handler, call, Arc::clone(&shared.host)));
                     has_new_call = true;
                 }
+                #[cfg(feature = "oauth")]
+                Output::FetchKeys(fetch) => self.service.fetch_keys(fetch),
+                #[cfg(feature = "oauth")]
+                Output::AwaitKeys(wait) => self.keys = Some(wait),
                 Output::Cancel(key) => self.jobs.retain(|job| job.key() != key),
                 Output::Notification(notification) => drop(caught(|| shared.handler.notified(*notification))),
                 Output::Store(op) => {

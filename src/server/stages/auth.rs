@@ -7,8 +7,9 @@ use http::header::{AUTHORIZATION, WWW_AUTHENTICATE};
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use sha2::{Digest, Sha256};
 
+use super::route::Route;
 use crate::server::refusal::Refusal;
-use crate::server::{AuthError, Authenticator, Principal, ServerConfig, SettingError};
+use crate::server::{AuthError, Authenticator, Exchange, Principal, ServerConfig, SettingError};
 
 /// Only digests are kept and compared, so the time that a lookup takes says nothing about any secret.
 type Secrets = BTreeMap<[u8; 32], Arc<Principal>>;
@@ -17,6 +18,8 @@ pub(in crate::server) struct Credentials {
     tokens: Secrets,
     api_keys: Vec<(HeaderName, Secrets)>,
     pub authenticator: Option<Authenticator>,
+    #[cfg(feature = "oauth")]
+    pub oauth: Option<crate::server::oauth::Guard>,
 }
 
 impl Credentials {
@@ -35,11 +38,24 @@ impl Credentials {
             });
             add(&mut api_keys[at].1, "api_key", secret, principal)?;
         }
-        Ok(Self { tokens, api_keys, authenticator: config.authenticator.clone() })
+        Ok(Self {
+            tokens,
+            api_keys,
+            authenticator: config.authenticator.clone(),
+            #[cfg(feature = "oauth")]
+            oauth: config
+                .oauth
+                .as_ref()
+                .map(|oauth| crate::server::oauth::Guard::new(oauth, config))
+                .transpose()?,
+        })
     }
 
     pub(in crate::server) fn are_required(&self) -> bool {
-        !self.tokens.is_empty() || !self.api_keys.is_empty() || self.authenticator.is_some()
+        !self.tokens.is_empty()
+            || !self.api_keys.is_empty()
+            || self.authenticator.is_some()
+            || self.host().is_some()
     }
 
     pub(super) fn is_key_header(&self, name: &HeaderName) -> bool {
@@ -51,28 +67,69 @@ impl Credentials {
         if !self.are_required() {
             return Ok(None);
         }
-        let token = bearer_token(headers).map(|token| (token, &self.tokens));
+        let token =
+            bearer_token(headers).filter(|_| !self.tokens.is_empty()).map(|token| (token, &self.tokens));
         let keys =
             self.api_keys.iter().filter_map(|(name, keys)| Some((headers.get(name)?.as_bytes(), keys)));
         let found = token.into_iter().chain(keys).find_map(|(secret, known)| known.get(&digest(secret)));
         found.cloned().map(Some).ok_or(AuthError::Denied)
     }
 
-    pub(in crate::server) fn refusal(&self, error: AuthError, headers: &HeaderMap) -> Box<Refusal> {
-        if error == AuthError::Unavailable {
-            return Refusal::unavailable("Credentials cannot be checked just now");
+    /// The name that OAuth's settings give the server.
+    pub(in crate::server) fn host(&self) -> Option<&String> {
+        #[cfg(feature = "oauth")]
+        return self.oauth.as_ref().map(|guard| &guard.places.host);
+        #[cfg(not(feature = "oauth"))]
+        None
+    }
+
+    /// The scopes that every request needs, and where the metadata for this route is.
+    #[cfg_attr(not(feature = "oauth"), expect(unused_variables))]
+    pub(in crate::server) fn terms(&self, route: Route) -> (&[String], Option<&str>) {
+        #[cfg(feature = "oauth")]
+        if let Some(guard) = &self.oauth {
+            return (guard.scopes(), Some(guard.places.metadata_url(route)));
         }
-        // RFC 6750 names an error only to a request that brought a token.
-        let challenge =
-            if bearer_token(headers).is_some() { r#"Bearer error="invalid_token""# } else { "Bearer" };
-        let places: Vec<_> =
-            self.api_keys.iter().map(|(name, _)| format!(" (a key goes in {name})")).collect();
-        Refusal::new(StatusCode::UNAUTHORIZED, format!("Valid credentials are required{}", places.concat()))
-            .with(WWW_AUTHENTICATE, HeaderValue::from_static(challenge))
+        (&[], None)
     }
 }
 
-fn bearer_token(headers: &HeaderMap) -> Option<&[u8]> {
+impl Exchange {
+    pub(in crate::server) fn unauthenticated(&self, error: AuthError) -> Box<Refusal> {
+        if error == AuthError::Unavailable {
+            return Refusal::unavailable("Credentials cannot be checked just now");
+        }
+        let keys = &self.server.0.credentials.api_keys;
+        let places: Vec<_> = keys.iter().map(|(name, _)| format!(" (a key goes in {name})")).collect();
+        // RFC 6750 names an error only to a request that brought a token.
+        let challenge = self.challenge(bearer_token(&self.head.headers).map(|_| "invalid_token"), &[]);
+        Refusal::new(StatusCode::UNAUTHORIZED, format!("Valid credentials are required{}", places.concat()))
+            .with(WWW_AUTHENTICATE, challenge)
+    }
+
+    pub(in crate::server) fn lacks_scopes(&self, scopes: &[String]) -> Box<Refusal> {
+        Refusal::new(StatusCode::FORBIDDEN, format!("Insufficient scope: this needs {}", scopes.join(" ")))
+            .with(WWW_AUTHENTICATE, self.challenge(Some("insufficient_scope"), scopes))
+    }
+
+    /// It names the scopes that every request needs too, since some clients ask for no others than these.
+    fn challenge(&self, error: Option<&str>, scopes: &[String]) -> HeaderValue {
+        let (basic, metadata) = self.server.0.credentials.terms(self.route);
+        let all = basic
+            .iter()
+            .filter(|scope| !scopes.contains(scope))
+            .chain(scopes)
+            .filter(|scope| Principal::is_scope(scope));
+        let scope = Some(Vec::from_iter(all.map(String::as_str)).join(" ")).filter(|scope| !scope.is_empty());
+        let parts = [("error", error), ("scope", scope.as_deref()), ("resource_metadata", metadata)];
+        let parts: Vec<_> =
+            parts.iter().filter_map(|(name, value)| Some(format!(" {name}=\"{}\"", (*value)?))).collect();
+        HeaderValue::try_from(format!("Bearer{}", parts.join(",")))
+            .expect("scopes and URLs are printable ASCII")
+    }
+}
+
+pub(in crate::server) fn bearer_token(headers: &HeaderMap) -> Option<&[u8]> {
     let (scheme, token) = headers.get(AUTHORIZATION)?.as_bytes().split_at_checked("Bearer ".len())?;
     scheme.eq_ignore_ascii_case(b"Bearer ").then(|| token.trim_ascii())
 }

@@ -100,7 +100,7 @@ impl Exchange {
                 && let scopes = settings.offer.scopes(request)
                 && !principal.has_scopes(&scopes)
             {
-                return Err(Refusal::lacks_scopes(&scopes));
+                return Err(self.lacks_scopes(&scopes));
             }
             if self.session().is_some_and(|(_, session)| session.is_congested) {
                 return Err(Refusal::unavailable(

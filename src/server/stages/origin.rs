@@ -19,8 +19,9 @@ pub(in crate::server) struct Policy {
 }
 
 impl Policy {
-    pub(in crate::server) fn new(config: &ServerConfig) -> Result<Self, SettingError> {
-        let hosts = config.hosts.iter().map(|host| listed_host(host)).collect::<Result<Vec<_>, _>>()?;
+    pub(in crate::server) fn new(config: &ServerConfig, own: Option<&String>) -> Result<Self, SettingError> {
+        let hosts =
+            config.hosts.iter().chain(own).map(|host| listed_host(host)).collect::<Result<Vec<_>, _>>()?;
         let origins =
             config.origins.iter().map(|origin| listed_origin(origin)).collect::<Result<Vec<_>, _>>()?;
         if hosts.is_empty() || origins.is_empty() {

@@ -35,6 +35,12 @@ fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
     tokio::runtime::Builder::new_current_thread().enable_all().build()
 }
 
+/// A browser whose user agrees to everything: it follows redirects, and keeps cookies.
+fn browser() -> mcp_sansio_tokio::Browser {
+    let agent = ureq::Agent::new_with_config(ureq::Agent::config_builder().proxy(None).build());
+    mcp_sansio_tokio::Browser::with(move |url| agent.get(url).call().map(drop).map_err(std::io::Error::other))
+}
+
 fn main() -> Result<(), Failure> {
     match Command::parse() {
         Command::Client(arguments) => client::run(&arguments),

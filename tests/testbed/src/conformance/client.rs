@@ -1,7 +1,7 @@
 //! A client that uses all that a scenario's server offers, and says yes to whatever it asks.
 
 use mcp_sansio_tokio::model::{CreateMessageResult, ElicitResult, Field, Tool};
-use mcp_sansio_tokio::{Client, Config, ErrorKind, Json, Object, code, connect, json};
+use mcp_sansio_tokio::{Client, ClientId, Config, ErrorKind, Json, OAuth, Object, code, connect, json};
 use serde::Deserialize;
 
 use crate::Failure;
@@ -16,6 +16,9 @@ pub(crate) struct Arguments {
 struct Context {
     #[serde(rename = "toolCalls")]
     tool_calls: Option<Vec<ToolCall>>,
+    client_id: Option<String>,
+    client_secret: Option<String>,
+    private_key_pem: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -28,6 +31,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     let context = std::env::var("MCP_CONFORMANCE_CONTEXT")
         .map_or(Ok(Context::default()), |text| serde_json::from_str(&text))?;
     let config = Config::new(&arguments.url)
+        .oauth(oauth(&context))
         .on_form(async |form| {
             let fields = form.requested_schema.unwrap_or_default().properties;
             let lacking = fields.iter().filter(|(_, field)| field.default.is_none());
@@ -43,6 +47,22 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
         client.close().await;
         used
     })
+}
+
+fn oauth(context: &Context) -> OAuth {
+    let client = context.client_id.as_ref().map(|id| {
+        let client = context.client_secret.iter().fold(ClientId::new(id), ClientId::secret);
+        context.private_key_pem.iter().fold(client, ClientId::key)
+    });
+    let person = OAuth::sign_in(crate::browser())
+        .metadata_document("https://conformance-test.local/client-metadata.json");
+    let has_no_user =
+        std::env::var("MCP_CONFORMANCE_SCENARIO").is_ok_and(|name| name.contains("client-credentials"));
+    match client {
+        Some(client) if has_no_user => OAuth::client_credentials(client),
+        Some(client) => person.client(client),
+        None => person,
+    }
 }
 
 async fn use_everything(client: &Client, context: Context) -> Result<(), Failure> {

@@ -1,0 +1,92 @@
+//! Signing in and out, and where the tokens are kept between runs.
+
+use std::error::Error;
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
+
+use mcp_sansio_blocking::{
+    Browser, Client, ClientId, CredentialFile, CredentialStore, OAuth, Redirect, SignIn,
+};
+
+use crate::report;
+
+#[derive(clap::Args)]
+pub(crate) struct Store {
+    /// Keeps tokens in this file [default: mcp-sansio/credentials.json in the user's settings]
+    #[arg(long, value_name = "FILE", env = "MCP_SANSIO_CREDENTIALS")]
+    credentials: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Account {
+    #[command(flatten)]
+    store: Store,
+    /// Signs in as this registered client; MCP_SANSIO_CLIENT_SECRET holds its secret, if it has one
+    #[arg(long, value_name = "ID")]
+    client_id: Option<String>,
+    /// Uses only this authorization server
+    #[arg(long, value_name = "URL")]
+    issuer: Option<String>,
+    /// Asks for this scope
+    #[arg(long = "scope", value_name = "SCOPE")]
+    scopes: Vec<String>,
+    /// Has the browser come back to this port on 127.0.0.1 [default: any]
+    #[arg(long, value_name = "PORT")]
+    redirect_port: Option<u16>,
+}
+
+impl Store {
+    fn file(&self) -> io::Result<CredentialFile> {
+        let path = self
+            .credentials
+            .clone()
+            .or_else(|| Some(dirs::config_dir()?.join("mcp-sansio/credentials.json")));
+        path.map(CredentialFile::new)
+            .ok_or_else(|| io::Error::other("the user has no home directory: give --credentials"))
+    }
+
+    pub(crate) fn log_out(&self, url: &str) -> io::Result<&'static str> {
+        Ok(if self.file()?.forget(url)? { "Signed out.\n" } else { "Nobody was signed in there.\n" })
+    }
+}
+
+/// A script must fail, and not wait for a browser that nobody looks at.
+struct Nobody;
+
+impl SignIn for Nobody {
+    fn prepare(&self, _: Option<&str>) -> io::Result<Box<dyn Redirect>> {
+        Err(io::Error::other("there is no terminal, so run `mcp-sansio login` first"))
+    }
+}
+
+impl Account {
+    pub(crate) fn oauth(&self, is_login: bool) -> io::Result<OAuth> {
+        let browser = Browser::with(|url| {
+            report(&format!("Sign in at {url}"));
+            // The person can still open it by hand.
+            Browser::open(url).or(Ok(()))
+        });
+        let browser = self.redirect_port.into_iter().fold(browser, Browser::port);
+        let oauth = if is_login || io::stderr().is_terminal() {
+            OAuth::sign_in(browser)
+        } else {
+            OAuth::sign_in(Nobody)
+        };
+        let client = self.client_id.iter().map(|id| {
+            std::env::var("MCP_SANSIO_CLIENT_SECRET").into_iter().fold(ClientId::new(id), ClientId::secret)
+        });
+        let oauth = self.issuer.iter().fold(client.fold(oauth, OAuth::client), OAuth::issuer);
+        Ok(oauth.scopes(&self.scopes).store(self.store.file()?))
+    }
+
+    /// Signs in anew, since the reason to ask may be another account or more scopes.
+    pub(crate) fn log_in(&self, client: &Client, url: &str) -> Result<&'static str, Box<dyn Error>> {
+        let file = self.store.file()?;
+        file.forget(url)?;
+        // Some servers ask only once they are used.
+        if client.server()?.capabilities.tools.is_some() {
+            client.list_tools()?;
+        }
+        Ok(if file.load()?.has(url) { "Signed in.\n" } else { "The server has asked for no sign-in.\n" })
+    }
+}
