@@ -44,7 +44,7 @@ impl Decoder {
                 return Some(Err(TooLong::new(&start, &end)));
             }
             let line = self.line.take();
-            let text = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
+            let text = trimmed(&line);
             if !text.is_empty() {
                 return Some(Ok(line.slice_ref(text)));
             }
@@ -69,7 +69,11 @@ impl Decoder {
 
 impl TooLong {
     fn new(start: &Bytes, end: &[u8]) -> Self {
-        let first = jsonrpc::parse(start, u8::MAX).err();
+        // The cut may have gone through a character, which would spoil all of it, or through the id's digits.
+        // Only a parse that fails names what it has seen, so a short line loses its last brace.
+        let whole = trimmed(start).utf8_chunks().next().map_or("", |chunk| chunk.valid());
+        let whole = whole.trim_end_matches(|c: char| c.is_ascii_digit() || c == '}');
+        let first = jsonrpc::parse(&start.slice_ref(whole.as_bytes()), u8::MAX).err();
         // Only what follows a comma of the envelope itself makes one whole object.
         let after =
             |comma: usize| Object::try_from(Json::parse([b"{", &end[comma + 1..]].concat()).ok()?).ok();
@@ -79,6 +83,10 @@ impl TooLong {
             has_method: first.is_some_and(|first| first.has_method()) || last.get("method").is_some(),
         }
     }
+}
+
+fn trimmed(line: &[u8]) -> &[u8] {
+    line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii()
 }
 
 /// Appends a message as one line. JSON has line breaks only between its tokens, so spaces can stand for them.
