@@ -5,10 +5,11 @@ use std::sync::Arc;
 use bytes::Bytes;
 use http::request;
 
-use super::refusal::Refusal;
+use super::refusal::{Checked, Refusal};
 use super::stages::body::too_large;
 use super::store::SessionId;
 use super::{Exchange, Server};
+use crate::jsonrpc::{self, encode_error};
 use crate::stdio::TooLong;
 use crate::time::Now;
 
@@ -39,12 +40,25 @@ impl Pipe {
     /// it can before the next starts, so that a cancellation cannot overtake its request.
     pub fn exchange(&self, line: Result<Bytes, TooLong>, now: Now) -> Exchange {
         let mut exchange = Exchange::on_pipe(self.server.clone(), Arc::clone(&self.head), now);
-        exchange.step(now, |exchange| match line {
-            Ok(line) => exchange.received(&line, Some(self.session.ok_or_else(Refusal::no_session)?)),
-            Err(TooLong { id, has_method }) => {
-                Err(too_large(self.server.limits().max_body).about(id.as_ref().filter(|_| has_method)))
-            }
-        });
+        exchange.step(now, |exchange| self.receive(exchange, line));
         exchange
+    }
+
+    /// No status can tell of a line that cannot be read, so whoever waits for it is found by its id.
+    fn receive(&self, exchange: &mut Exchange, line: Result<Bytes, TooLong>) -> Checked {
+        let (limits, session) = (self.server.limits(), Some(self.session.ok_or_else(Refusal::no_session)?));
+        let (refusal, id, has_method) = match line {
+            Err(TooLong { id, has_method }) => (too_large(limits.max_body), id, has_method),
+            Ok(line) => {
+                let Err(refusal) = exchange.received(&line, session) else { return Ok(()) };
+                let Err(fault) = jsonrpc::parse(&line, limits.max_depth) else { return Err(refusal) };
+                (refusal, fault.id().cloned(), fault.has_method())
+            }
+        };
+        if has_method || id.is_none() {
+            return Err(refusal.about(id.as_ref()));
+        }
+        tracing::warn!(error = %refusal.error, "an answer cannot be read, and counts as an error");
+        exchange.received(&encode_error(id.as_ref(), &refusal.error).into_bytes(), session)
     }
 }
