@@ -40,9 +40,9 @@ struct Listen {
     topics: Topics,
     /// The `_meta` that names the subscription, in parameters of its own.
     name: Object,
-    /// Its first message and its last.
+    /// Its first message, and its last ones if the server ends it.
     acknowledgement: Body,
-    farewell: Body,
+    farewell: Vec<Body>,
 }
 
 impl Follow {
@@ -177,7 +177,10 @@ impl Exchange {
         if let Stage::Following(follow) = &mut self.stage
             && let Kind::Listen(listen) = &mut follow.kind
         {
-            self.response.event("message", None, &std::mem::take(&mut listen.farewell).into_bytes());
+            listen
+                .farewell
+                .drain(..)
+                .for_each(|last| self.response.event("message", None, &last.into_bytes()));
         }
         self.finish()
     }

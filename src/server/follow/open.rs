@@ -47,11 +47,17 @@ impl Exchange {
         let name = Object::builder().raw(meta::KEY, name.as_json()).finish();
         let acknowledged =
             name.to_builder().member("notifications", &granted).map_err(|_| CallError::internal())?;
+        let mut farewell = vec![encode_result(&request.id, &name, &[&constant.defaults[0].1])];
+        if self.route == Route::Pipe {
+            // There is no stream to close, so the specification has this stand for it.
+            let params = name.to_builder().raw("requestId", request.id.as_json()).finish();
+            farewell.push(encode_notification(method::CANCELLED, &params));
+        }
         Ok(Listen {
             lists: granted.changes().filter(|change| Change::LISTS.contains(change)).collect(),
             topics: granted.uris.iter().flatten().map(|uri| Topic::of(uri)).collect(),
             acknowledgement: encode_notification(method::LISTEN_ACKNOWLEDGED, &acknowledged.finish()),
-            farewell: encode_result(&request.id, &name, &[&constant.defaults[0].1]),
+            farewell,
             name,
         })
     }
