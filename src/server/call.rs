@@ -16,6 +16,7 @@ use crate::buffer::Body;
 use crate::jsonrpc::{self, Id, Json, Object, Request, RpcError, code};
 use crate::model::Progress;
 use crate::protocol::{Generation, Level, Version, meta, method, revision};
+use crate::sync::lock;
 use crate::time::Now;
 
 /// Names a call within its exchange.
@@ -34,6 +35,9 @@ pub struct Call {
     /// Both are `None` if no notification could reach the client.
     pub(super) progress_token: Option<Json>,
     pub(super) log_level: Option<Level>,
+    /// How far earlier runs have come, and this one. A legacy call's runs share a token, whose progress must grow.
+    pub(super) progress_before: f64,
+    pub(super) progress: Mutex<f64>,
     pub(super) has_stream: bool,
     pub(super) is_on_pipe: bool,
     /// What a legacy client declared for its session.
@@ -173,7 +177,8 @@ impl Call {
         &self.head.extensions
     }
 
-    /// A report of progress. `None` if the client did not ask for any, or JSON cannot hold its numbers.
+    /// A report of progress. `None` if the client did not ask for any, JSON cannot hold its numbers, or an earlier
+    /// run of the call has reported as much.
     pub fn progress_message(&self, progress: &Progress) -> Option<Message> {
         #[derive(Serialize)]
         struct Params<'a> {
@@ -185,7 +190,9 @@ impl Call {
             #[serde(skip_serializing_if = "Option::is_none")]
             message: Option<&'a str>,
         }
-        let token = self.progress_token.as_ref().filter(|_| progress.progress.is_finite())?;
+        let is_news = progress.progress.is_finite() && progress.progress > self.progress_before;
+        let token = self.progress_token.as_ref().filter(|_| is_news)?;
+        *lock(&self.progress) = progress.progress;
         let total = progress.total.filter(|total| total.is_finite());
         let message = progress.message.as_deref().filter(|_| self.version >= revision::PROGRESS_MESSAGES);
         self.notification_message(
@@ -231,7 +238,10 @@ impl Call {
 
     /// The same call, for its next run.
     pub(super) fn successor(&self) -> Box<Self> {
+        let progress = *lock(&self.progress);
         Box::new(Self {
+            progress_before: progress,
+            progress: progress.into(),
             request: self.request.clone(),
             progress_token: self.progress_token.clone(),
             session_capabilities: self.session_capabilities.clone(),

@@ -9,6 +9,7 @@ use crate::protocol::{method, revision};
 use crate::server::call::Said;
 use crate::server::pipeline::Then;
 use crate::server::refusal::Checked;
+use crate::server::stages::route::Route;
 use crate::server::store::{Address, Push, StoreOp};
 use crate::server::{Call, CallKey, Exchange, Message, Output};
 use crate::time::Instant;
@@ -45,7 +46,22 @@ impl Exchange {
             round.open.insert(id, key);
         }
         round.deadline = self.now.monotonic + self.server.0.limits.input_timeout;
-        self.answers().into_iter().zip([round]).for_each(|(answers, round)| answers.rounds.push(round));
+        if let Some(answers) = self.answers() {
+            answers.rounds.push(round);
+        }
+        self.hasten_rounds();
+    }
+
+    /// On a pipe that is closing, only an answer that is already in the inbox can still come.
+    pub(in crate::server) fn hasten_rounds(&mut self) {
+        let (now, is_closing) = (self.now.monotonic, self.is_closing_pipe());
+        if let Some(answers) = self.answers().filter(|_| is_closing) {
+            answers.rounds.iter_mut().for_each(|round| round.deadline = now);
+        }
+    }
+
+    fn is_closing_pipe(&self) -> bool {
+        self.route == Route::Pipe && self.refuse_if_draining().is_err()
     }
 
     /// Passes an answer that this exchange has brought to the one that asked, in the same session.
@@ -82,7 +98,12 @@ impl Exchange {
         let due =
             |rounds: &[Round]| rounds.iter().find(|round| round.deadline <= now).map(|round| round.call.key);
         while let Some(call) = self.answers().and_then(|answers| due(&answers.rounds)) {
-            self.fail_round(call, format!("The client gave no input within {waited:?} (input_timeout)"))?;
+            let when = if self.is_closing_pipe() {
+                "before the pipe closed".to_owned()
+            } else {
+                format!("within {waited:?} (input_timeout)")
+            };
+            self.fail_round(call, format!("The client gave no input {when}"))?;
         }
         Ok(())
     }

@@ -17,7 +17,7 @@ pub(super) use self::seal::Keys;
 use super::call::Said;
 use super::{Call, CallError};
 use crate::jsonrpc::{Json, Object, RpcError, code};
-use crate::model::{ClientCapabilities, ElicitParams, InputRequest};
+use crate::model::{ClientCapabilities, Content, CreateMessageParams, ElicitParams, InputRequest};
 use crate::protocol::{Version, meta, method};
 use crate::sync::lock;
 use crate::time::Now;
@@ -117,10 +117,6 @@ impl Call {
     }
 
     fn cannot_ask(&self, question: &InputRequest) -> Option<RpcError> {
-        let has_choice_of_several = || {
-            let form = question.params.as_ref()?.decode::<ElicitParams>().ok()?.requested_schema?;
-            form.properties.iter().find(|(_, field)| field.items.is_some()).map(drop)
-        };
         let problem = match question.lacking(&self.client_capabilities()) {
             Some(needs) => {
                 let needs = Json::encode(&needs).ok()?;
@@ -137,9 +133,8 @@ impl Call {
             None if !self.version.is_modern() && !self.has_stream => {
                 "This needs input from the client, so Accept must allow text/event-stream".to_owned()
             }
-            None if self.version < Version::V2025_11_25 && has_choice_of_several().is_some() => {
-                "This needs a form with a choice of several, which takes protocol version 2025-11-25"
-                    .to_owned()
+            None if self.version < Version::V2025_11_25 => {
+                format!("This needs {}, which takes protocol version 2025-11-25", newest_part(question)?)
             }
             None => return None,
         };
@@ -186,7 +181,7 @@ impl Call {
         } else if !self.version.is_modern() {
             return Ok(Said::Questions(Box::new(Round::new(self.successor(), record, missing))));
         }
-        let (expiry, nonce) = (now.wall + limits.input_timeout, self.server.random_bytes());
+        let (expiry, nonce) = (now.wall.saturating_add(limits.input_timeout), self.server.random_bytes());
         let state = self.server.0.keys.seal(&record, &self.binding()?, expiry, nonce);
         let result = Object::builder().text("resultType", "input_required").text("requestState", &state);
         let result = result.member("inputRequests", &missing).map_err(|_| CallError::internal())?.finish();
@@ -204,4 +199,22 @@ impl Call {
         let principal = self.principal().map(|principal| &*principal.name);
         Ok(json!([principal, self.method(), name, arguments]).to_string().into_bytes())
     }
+}
+
+/// What a question holds that no revision before 2025-11-25 has, and that cannot be left out.
+fn newest_part(question: &InputRequest) -> Option<&'static str> {
+    let params = question.params.as_ref()?;
+    if question.method == method::ELICIT {
+        let form = params.decode::<ElicitParams>().ok()?.requested_schema?;
+        return form
+            .properties
+            .iter()
+            .any(|(_, field)| field.items.is_some())
+            .then_some("a choice of several");
+    }
+    let messages = params.decode::<CreateMessageParams>().ok()?.messages;
+    let mut items = messages.iter().flat_map(|message| message.content.iter());
+    items
+        .any(|item| matches!(item, Content::ToolUse(_) | Content::ToolResult(_)))
+        .then_some("tools in sampling")
 }

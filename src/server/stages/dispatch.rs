@@ -96,9 +96,13 @@ impl Exchange {
             return Err(not_acceptable("application/json or text/event-stream"));
         }
         let admit = |request| {
-            if let Some(principal) = &self.principal
+            // A pipe has no principal, and so no scope, whatever authentication is set.
+            if (self.principal.is_some() || self.route == Route::Pipe && settings.credentials.are_required())
                 && let scopes = settings.offer.scopes(request)
-                && !principal.has_scopes(&scopes)
+                && !self
+                    .principal
+                    .as_ref()
+                    .map_or(scopes.is_empty(), |principal| principal.has_scopes(&scopes))
             {
                 return Err(self.lacks_scopes(&scopes));
             }
@@ -149,6 +153,8 @@ impl Exchange {
                     version,
                     progress_token: token.filter(|_| self.accept.stream),
                     log_level: log_level.filter(|_| self.accept.stream),
+                    progress_before: f64::NEG_INFINITY,
+                    progress: f64::NEG_INFINITY.into(),
                     has_stream: self.accept.stream,
                     is_on_pipe: self.route == Route::Pipe,
                     session_capabilities: session.and_then(|session| session.capabilities.clone()),
