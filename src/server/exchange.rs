@@ -243,7 +243,10 @@ impl Exchange {
             Stage::Following(follow) if phase == Shutdown::Drained || !follow.carries_answers() => {
                 exchange.stop_following()
             }
-            _ => Ok(()),
+            _ => {
+                exchange.hasten_rounds();
+                Ok(())
+            }
         });
     }
 
