@@ -31,7 +31,7 @@ impl Exchange {
         Ok(self.server.0.constant.welcome(version))
     }
 
-    pub(super) fn set_log_level(&self, params: &Object, to_store: &mut Option<StoreOp>) -> Outcome {
+    pub(super) fn set_log_level(&mut self, params: &Object, to_store: &mut Option<StoreOp>) -> Outcome {
         let level = params.get("level").and_then(|level| level.decode().ok());
         let level = level.ok_or_else(|| CallError::invalid_params("level is no log level"))?;
         *to_store = self.update(Update::LogLevel(level));
@@ -39,7 +39,7 @@ impl Exchange {
     }
 
     pub(super) fn set_subscribed(
-        &self,
+        &mut self,
         params: &Object,
         is_subscribed: bool,
         to_store: &mut Option<StoreOp>,
@@ -62,7 +62,10 @@ impl Exchange {
         if count <= limit { Ok(()) } else { Err(CallError::invalid_params(refusal())) }
     }
 
-    fn update(&self, change: Update) -> Option<StoreOp> {
-        self.session().map(|(session, _)| StoreOp::Update { session, change })
+    /// The exchange's own copy changes too, so that the next member of a batch counts from there.
+    fn update(&mut self, change: Update) -> Option<StoreOp> {
+        let membership = self.membership.as_mut()?;
+        membership.session.as_mut()?.update(change.clone());
+        Some(StoreOp::Update { session: membership.id, change })
     }
 }
