@@ -23,9 +23,11 @@ use crate::server::{Cache, CallError};
 /// A resource or a template, for [`Router::with`](super::Router::with) or [`Router::add`](super::Router::add).
 ///
 /// A URI with variables, such as `orders://{id}/items{?page}`, is a template by RFC 6570, and its handler takes
-/// them as a struct. `{name}` stays within one segment, and `{+path}` may span several. A value that could
-/// lead out of a directory, such as one with a `..` segment, matches nothing. Where several templates match,
-/// the first that was added is read. See [`ResourceOutput`] for what a handler returns.
+/// them as a struct. `{name}` matches within one segment, and `{+path}` may span several. Where several templates
+/// match, the first that was added is read. See [`ResourceOutput`] for what a handler returns.
+///
+/// Values are percent-decoded. One with a `..` segment or a NUL matches nothing. Nor does an absolute path, unless
+/// the template expects one: in the query, in `file://{+path}`, or in a `{+path}` that no `/` or `:` precedes.
 #[must_use]
 pub struct Resource<S = ()> {
     description: model::Resource,

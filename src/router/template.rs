@@ -18,12 +18,12 @@ pub(super) struct Template {
     /// One for each group of the pattern.
     in_path: Vec<Variable>,
     /// These may come in any order, or not at all.
-    in_query: Vec<String>,
+    in_query: Vec<Variable>,
 }
 
 struct Variable {
     name: String,
-    /// A slash at its start would be the path's own.
+    /// A slash at its start is to be expected, so no handler joins it to a directory as it is.
     may_be_absolute: bool,
 }
 
@@ -36,75 +36,78 @@ impl Template {
         } else if rest.is_empty() {
             return Ok(None);
         }
-        let (mut pattern, mut in_path, mut in_query) = (String::from("(?s)^"), Vec::new(), Vec::new());
+        let (mut pattern, mut query_mark) = (String::from("(?s)^"), None);
+        let (mut in_path, mut in_query) = (Vec::<Variable>::new(), Vec::new());
         while let Some(opened) = rest.strip_prefix('{') {
             let before = &text[..text.len() - rest.len()];
             let (expression, after) = opened.split_once('}').ok_or("has a `{` that is not closed")?;
             let (operator, list) =
                 expression.split_at(usize::from(expression.starts_with(['+', '#', '.', '/', ';', '?', '&'])));
+            let is_query = matches!(operator, "?" | "&");
+            let may_be_absolute =
+                is_query || operator == "+" && (before == "file://" || !before.ends_with(['/', ':']));
             for (index, specification) in list.split(',').enumerate() {
-                let name = specification.strip_suffix('*').unwrap_or(specification);
+                let name = specification.strip_suffix('*').filter(|_| !is_query).unwrap_or(specification);
                 let is_name = |c: char| c.is_ascii_alphanumeric() || "_.-".contains(c);
-                if name.is_empty() || !name.chars().all(is_name) {
+                let is_taken = in_path.iter().chain(&in_query).any(|other| other.name == name);
+                if name.is_empty()
+                    || !name.chars().all(is_name)
+                    || is_taken
+                    || !is_query && query_mark.is_some()
+                {
                     return Err(format!(
                         "has the variable {specification:?}, which cannot be read back from a URI"
                     ));
                 }
-                if matches!(operator, "?" | "&") {
-                    in_query.push(name.to_owned());
-                    continue;
+                let variable = Variable { name: name.to_owned(), may_be_absolute };
+                if is_query {
+                    query_mark.get_or_insert(operator);
+                    in_query.push(variable);
+                } else {
+                    pattern += &group(operator, name, index == 0, name != specification);
+                    in_path.push(variable);
                 }
-                pattern += &group(operator, name, index == 0, name != specification);
-                let may_be_absolute = operator == "+" && (before.ends_with("://") || !before.ends_with('/'));
-                in_path.push(Variable { name: name.to_owned(), may_be_absolute });
             }
             let literal;
             (literal, rest) = after.split_at(after.find('{').unwrap_or(after.len()));
-            if literal.contains('}') || !in_query.is_empty() && !literal.is_empty() {
+            if literal.contains('}') || is_query && !literal.is_empty() {
                 return Err("has a stray `}`, or text after the variables of its query".into());
             }
             pattern += &escape(literal);
         }
-        pattern += if in_query.is_empty() { "$" } else { "(?:[?&]([^#]*))?$" };
+        pattern += &query_mark.map_or("$".into(), |mark| format!("(?:[{mark}]([^#]*))?$"));
         let pattern = Regex::new(&pattern).map_err(|error| error.to_string())?;
         Ok(Some(Self { prefix: prefix.to_owned(), pattern, in_path, in_query }))
     }
 
     pub(super) fn has(&self, name: &str) -> bool {
-        self.in_path.iter().any(|variable| variable.name == name) || self.in_query.iter().any(|it| it == name)
+        self.in_path.iter().chain(&self.in_query).any(|variable| variable.name == name)
     }
 
     pub(super) fn variables_in(&self, uri: &str) -> Option<Variables> {
         let groups =
             self.pattern.captures(uri.strip_prefix(&self.prefix).filter(|_| uri.len() <= MAX_URI)?)?;
-        let decode = |text| Some(percent_decode_str(text).decode_utf8().ok()?.into_owned());
-        let mut found = Variables::new();
-        for (variable, group) in self.in_path.iter().zip(groups.iter().skip(1)) {
-            if let Some(group) = group {
-                found.push((
-                    variable.name.clone(),
-                    decode(group.as_str()).filter(|value| variable.admits(value))?,
-                ));
-            }
-        }
         let query = groups.get(self.in_path.len() + 1).map_or("", |query| query.as_str());
-        for name in &self.in_query {
-            if let Some(value) = query.split('&').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))
-            {
-                found.push((name.clone(), decode(value)?));
-            }
-        }
-        Some(found)
+        let in_path = self.in_path.iter().zip(groups.iter().skip(1).map(|group| Some(group?.as_str())));
+        let in_query = self.in_query.iter().map(|variable| {
+            (variable, query.split('&').find_map(|pair| pair.strip_prefix(&variable.name)?.strip_prefix('=')))
+        });
+        in_path.chain(in_query).filter_map(|(variable, text)| Some(variable.read(text?))).collect()
     }
 }
 
 impl Variable {
-    /// Handlers join these to directories, and `%2F` must not smuggle in what the template would not match.
-    fn admits(&self, value: &str) -> bool {
-        let is_absolute = matches!(value.as_bytes(), [b'/' | b'\\', ..] | [b'a'..=b'z' | b'A'..=b'Z', b':', b'/' | b'\\', ..]);
-        !value.contains('\0')
-            && !value.split(['/', '\\']).any(|part| part == "..")
-            && (self.may_be_absolute || !is_absolute)
+    /// Handlers join these to directories, so a value that could lead out of one is refused, in any spelling.
+    fn read(&self, text: &str) -> Option<(String, String)> {
+        let value = percent_decode_str(text).decode_utf8().ok()?;
+        let leads_out = match value.as_bytes() {
+            [b'/' | b'\\', b'/' | b'\\', ..] => true,
+            [b'/' | b'\\', ..] | [b'a'..=b'z' | b'A'..=b'Z', b':', b'/' | b'\\', ..] => !self.may_be_absolute,
+            _ => false,
+        };
+        let is_safe =
+            !leads_out && !value.contains('\0') && !value.split(['/', '\\']).any(|part| part == "..");
+        is_safe.then(|| (self.name.clone(), value.into_owned()))
     }
 }
 
