@@ -79,8 +79,11 @@ impl ParamHeaders {
     /// The first header that does not say what these arguments do, if there is one.
     pub fn mismatch(&self, arguments: Option<Json>, headers: &HeaderMap) -> Option<&HeaderName> {
         let Some(name) = &self.header else {
-            let object = Object::try_from(arguments.filter(|_| !self.is_empty()).unwrap_or_default())
-                .unwrap_or_default();
+            // `serde` also reads a struct from a list, which would get its values past their headers.
+            if arguments.as_ref().is_some_and(|given| given.as_bytes().starts_with(b"[")) {
+                return self.first();
+            }
+            let object = arguments.and_then(|given| Object::try_from(given).ok()).unwrap_or_default();
             return self
                 .properties
                 .iter()
@@ -98,6 +101,10 @@ impl ParamHeaders {
             _ => false,
         };
         (!agrees).then_some(name)
+    }
+
+    fn first(&self) -> Option<&HeaderName> {
+        self.header.as_ref().or_else(|| self.properties.values().find_map(Self::first))
     }
 
     fn walk(schema: &Value, names: &mut Vec<HeaderName>) -> Result<Self, InvalidAnnotation> {

@@ -6,7 +6,7 @@ use serde::de::{self, DeserializeOwned, Visitor};
 use serde_json::{Value, json};
 
 use super::bounds::Bounds;
-use super::schema::{generate, is_type};
+use super::schema::{generate, is_type, kinds};
 use crate::jsonrpc::{Json, Object};
 
 /// What the type of a handler's arguments says of them.
@@ -65,8 +65,7 @@ impl Signature {
         let mut arguments = Object::builder();
         for (name, value) in texts {
             let field = &self.schema["properties"][name.as_ref()];
-            let kinds = field["type"].as_array().map_or(std::slice::from_ref(&field["type"]), |kinds| kinds);
-            let is_other = kinds.iter().all(|kind| kind.is_string() && kind != "string");
+            let is_other = kinds(field).next().is_some() && kinds(field).all(|kind| kind != "string");
             let typed = match value.to_text() {
                 Some(text) if text.is_empty() && !self.requires(name.as_ref()) && !field.is_null() => {
                     continue;

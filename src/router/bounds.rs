@@ -12,6 +12,7 @@ use schemars::generate::SchemaSettings;
 use schemars::transform::{RecursiveTransform, Transform};
 use serde_json::{Number, Value};
 
+use super::schema::kinds;
 use crate::jsonrpc::Json;
 
 /// The keywords for the least and the most of a number, a string and a list, and what each counts.
@@ -64,6 +65,10 @@ impl Bounds {
                     return Err(format!(": must match {pattern}"));
                 }
             }
+            // `serde` also reads a struct from a list, whose values no bound would be found for.
+            Value::Array(_) if !self.allows_list(schema, MAX_HOPS) => {
+                return Err(": must not be a list".into());
+            }
             Value::Array(items) => {
                 within(schema, ITEMS, &items.len().into())?;
                 for (index, item) in items.iter().enumerate() {
@@ -91,6 +96,16 @@ impl Bounds {
             .chain(listed("allOf"))
             .chain(meant)
             .try_for_each(|also| self.walk(also, value, hops))
+    }
+
+    fn allows_list(&self, schema: &Value, hops: u8) -> bool {
+        let (schema, Some(hops)) = (self.target(schema).unwrap_or(schema), hops.checked_sub(1)) else {
+            return true;
+        };
+        match ["oneOf", "anyOf"].into_iter().find_map(|keyword| schema[keyword].as_array()) {
+            Some(branches) => branches.iter().any(|branch| self.allows_list(branch, hops)),
+            None => schema["type"].is_null() || kinds(schema).any(|kind| kind == "array"),
+        }
     }
 
     fn target(&self, schema: &Value) -> Option<&Value> {

@@ -3,11 +3,16 @@
 use serde_json::Value;
 
 use super::arguments::Signature;
+use super::schema::kinds;
 use crate::model::{Choice, Field, Fields, FormSchema};
 
 /// An error says what no form can show.
 pub(super) fn schema(signature: &Signature) -> Result<FormSchema, String> {
     signature.check_type()?;
+    let has = |keyword| signature.schema.get(keyword).is_some_and(|value| !value.is_boolean());
+    if ["oneOf", "anyOf", "additionalProperties"].into_iter().any(has) {
+        return Err("is or flattens an enum or a map, so its fields are not known".into());
+    }
     let named = |(name, schema): (&str, &Value)| {
         let problem =
             || format!("has the field {name:?}, which is no text, number, bool, enum or list of an enum");
@@ -36,8 +41,7 @@ pub(super) fn field(schema: &Value) -> Option<Field> {
         });
     }
     // A form has no null: an `Option` is just not required.
-    let kinds = schema["type"].as_array().map_or(std::slice::from_ref(&schema["type"]), |kinds| kinds);
-    Some(match kinds.iter().find(|&kind| kind != "null")?.as_str()? {
+    Some(match kinds(schema).next()? {
         "boolean" => of_kind("boolean"),
         kind @ ("number" | "integer") => {
             Field { minimum: number("minimum"), maximum: number("maximum"), ..of_kind(kind) }

@@ -38,6 +38,12 @@ pub(super) fn is_type(schema: &Schema, name: &str) -> bool {
     schema.get("type").is_some_and(|kind| kind == name)
 }
 
+/// The types that a schema names, but for `null`.
+pub(super) fn kinds(schema: &Value) -> impl Iterator<Item = &str> {
+    let named = schema["type"].as_array().map_or(std::slice::from_ref(&schema["type"]), |kinds| kinds);
+    named.iter().filter_map(Value::as_str).filter(|&kind| kind != "null")
+}
+
 /// An enum of structs has no type of its own.
 fn only_allows_objects(schema: &Value) -> bool {
     let branches = ["oneOf", "anyOf"].into_iter().find_map(|keyword| schema.get(keyword)?.as_array());

@@ -58,6 +58,8 @@ fn arguments_past_a_bound_never_reach_the_handler() {
             Some("shapes.a.size: must be at most 1.5"),
         ),
         (json!({ "next": { "next": { "count": -1 } } }), Some("next.next.count: must be at least 0")),
+        (json!({ "next": [-1, null, null, null, null, null] }), Some("next: must not be a list")),
+        (json!({ "shapes": { "a": ["Small", 2] } }), Some("shapes.a: must not be a list")),
     ] {
         let result = client.call_tool("it", &arguments).unwrap();
         let expected = problem.map_or("ran".to_owned(), |problem| format!("Invalid arguments: {problem}"));
