@@ -12,7 +12,8 @@ use crate::server::SettingError;
 use crate::sync::lock;
 
 impl<S: Send + Sync + 'static> Router<S> {
-    /// Serves a method of your own, whose handler takes its parameters and returns an object or `()`.
+    /// Serves a method of your own, whose handler takes its parameters and returns an object or `()`. Their
+    /// `_meta` is left out, and is in [`Call::meta`](crate::server::Call::meta).
     ///
     /// It can also take the place of the router's own listings, reads, prompts and completion, for a server that
     /// has too many resources to add one by one. It is open to every principal.
@@ -47,7 +48,10 @@ impl<S: Send + Sync + 'static> Router<S> {
         name: &str,
         listener: impl Fn(Object, &Self) + Send + Sync + 'static,
     ) -> Self {
-        self.0.notifications.insert(name.to_owned(), Json::default(), Box::new(listener));
+        let replaced = self.0.notifications.insert(name.to_owned(), Json::default(), Box::new(listener));
+        if replaced.is_some() || [method::INITIALIZED, method::CANCELLED].contains(&name) {
+            self.note(SettingError::new("on_notification", format!("{name:?} is handled already")));
+        }
         self
     }
 

@@ -1,5 +1,6 @@
 //! Finds what a request asks for in a router.
 
+use std::collections::BTreeSet;
 use std::future::ready;
 use std::sync::Arc;
 
@@ -12,7 +13,7 @@ use super::{CallContext, Context, Handler, Notifier, Resource, Router};
 use crate::host::BoxFuture;
 use crate::jsonrpc::{Notification, Object, Request};
 use crate::model::{CompleteParams, ListenParams};
-use crate::protocol::method;
+use crate::protocol::{meta, method};
 use crate::server::{CallError, Identity, Offer, SettingError};
 use crate::sync::lock;
 
@@ -23,7 +24,9 @@ impl<S: Send + Sync + 'static> Router<S> {
         match call.method() {
             method::CALL_TOOL => named(&tables.tools, params.text("name").as_deref())?.call(cx()),
             name if let Some(custom) = self.0.methods.get(name) => {
-                Ok(custom.run(params.as_json().clone(), cx()))
+                // What only modern clients add must not trouble a handler's own type.
+                let is_added = |key: &str| [meta::KEY, "inputResponses", "requestState"].contains(&key);
+                Ok(custom.run(params.without(is_added).finish().into(), cx()))
             }
             method::LIST_TOOLS => self.list(&tables.tools, "tools", params),
             method::LIST_PROMPTS => self.list(&tables.prompts, "prompts", params),
@@ -105,9 +108,7 @@ impl<S: Send + Sync + 'static> Offer for Router<S> {
             method::LISTEN => {
                 let uris =
                     params.as_json().decode::<ListenParams>().ok().and_then(|listen| listen.filter.uris);
-                let all =
-                    std::collections::BTreeSet::from_iter(uris.iter().flatten().flat_map(|uri| at(uri)));
-                all.into_iter().collect()
+                BTreeSet::from_iter(uris.iter().flatten().flat_map(|uri| at(uri))).into_iter().collect()
             }
             _ => Vec::new(),
         }
