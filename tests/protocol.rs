@@ -1,10 +1,11 @@
-//! The rules that both ends share: versions, header values and `x-mcp-header`.
+//! The rules that both ends share: versions and what each lacks, header values and `x-mcp-header`.
 
 mod support;
 
 use http::{HeaderMap, HeaderValue};
+use mcp_sansio::jsonrpc::Object;
 use mcp_sansio::protocol::header::{decode_value, encode_value, media_type};
-use mcp_sansio::protocol::{InvalidAnnotation, ParamHeaders, Version};
+use mcp_sansio::protocol::{InvalidAnnotation, ParamHeaders, Version, revision};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
@@ -115,4 +116,48 @@ proptest! {
         let arrived = HeaderValue::from_bytes(encode_value(&text).as_bytes().trim_ascii())?;
         prop_assert_eq!(decode_value(&arrived), Some(text.into()));
     }
+}
+
+fn fitted(fit: fn(&str, Object, Version) -> Object, method: &str, given: &Value, version: Version) -> Value {
+    fit(method, Object::encode(given).unwrap(), version).as_json().decode().unwrap()
+}
+
+#[test]
+fn an_older_result_keeps_its_meaning_and_what_no_revision_defines() {
+    let text = |text: &str| json!([{ "type": "text", "text": text }]);
+    let link = json!([{ "type": "resource_link", "uri": "a://b", "name": "b" }]);
+    for (version, given, expected) in [
+        (Version::V2025_06_18, json!({ "content": link }), json!({ "content": link })),
+        (
+            Version::V2025_03_26,
+            json!({ "content": link, "x": 1 }),
+            json!({ "content": text("b: a://b"), "x": 1 }),
+        ),
+        (Version::V2025_11_25, json!({ "structuredContent": [1] }), json!({ "content": text("[1]") })),
+        (
+            Version::V2025_03_26,
+            json!({ "structuredContent": {}, "content": [] }),
+            json!({ "content": text("{}") }),
+        ),
+        (
+            Version::V2025_11_25,
+            json!({ "x": 1, "resultType": "complete", "y": 2 }),
+            json!({ "x": 1, "y": 2 }),
+        ),
+    ] {
+        assert_eq!(fitted(revision::fit_result, "tools/call", &given, version), expected, "{version}");
+    }
+}
+
+#[test]
+fn an_older_request_loses_no_item_and_gains_no_capability() {
+    let fit = |method, given: Value| fitted(revision::fit_params, method, &given, Version::V2025_06_18);
+    let items = [json!({ "type": "text", "text": "What is this?" }), json!({ "type": "image", "data": "" })];
+    assert_eq!(
+        fit("sampling/createMessage", json!({ "messages": [{ "role": "user", "content": items }] })),
+        json!({ "messages": items.map(|item| json!({ "role": "user", "content": item })) })
+    );
+    let hello = |modes| json!({ "capabilities": { "elicitation": modes } });
+    assert_eq!(fit("initialize", hello(json!({ "form": {}, "url": {} }))), hello(json!({})));
+    assert_eq!(fit("initialize", hello(json!({ "url": {} }))), json!({ "capabilities": {} }));
 }

@@ -4,9 +4,11 @@
 //! revision defines passes as it is, and so do `_meta` and the `extensions` of capabilities, which peers use in
 //! every revision.
 
+use std::borrow::Cow;
+
 use super::Version::{self, V2025_03_26, V2025_06_18, V2025_11_25, V2026_07_28};
 use super::method;
-use crate::jsonrpc::{Json, Object};
+use crate::jsonrpc::{Json, Object, ObjectBuilder};
 
 /// The first revision whose progress has a `message`.
 pub const PROGRESS_MESSAGES: Version = V2025_03_26;
@@ -58,7 +60,13 @@ const NAMED: Shape = Shape { added: &[TITLE], ..SAME };
 const DESCRIBED: Shape =
     Shape { added: &[TITLE, ICONS], parts: &[("annotations", &ANNOTATIONS), ("arguments", &NAMED)], ..SAME };
 const TOOL: Shape = Shape {
-    added: &[("annotations", V2025_03_26), TITLE, ("outputSchema", V2025_06_18), ICONS],
+    added: &[
+        ("annotations", V2025_03_26),
+        TITLE,
+        ("outputSchema", V2025_06_18),
+        ICONS,
+        ("execution", V2025_11_25),
+    ],
     changed: &[(V2026_07_28, without_other_output_schema)],
     ..SAME
 };
@@ -89,9 +97,9 @@ const READING: Shape = Shape {
 const PROGRAM: Shape =
     Shape { added: &[TITLE, ICONS, ("description", V2025_11_25), ("websiteUrl", V2025_11_25)], ..SAME };
 const CAPABILITIES: Shape = Shape {
-    added: &[("completions", V2025_03_26), ("elicitation", V2025_06_18)],
+    added: &[("completions", V2025_03_26), ("elicitation", V2025_06_18), ("tasks", V2025_11_25)],
     parts: &[("sampling", &Shape { added: &[("context", V2025_11_25), ("tools", V2025_11_25)], ..SAME })],
-    ..SAME
+    changed: &[(V2025_11_25, with_forms_only)],
 };
 const INITIALIZE: Shape = Shape {
     parts: &[("capabilities", &CAPABILITIES), ("clientInfo", &PROGRAM), ("serverInfo", &PROGRAM)],
@@ -99,11 +107,20 @@ const INITIALIZE: Shape = Shape {
 };
 const COMPLETE: Shape = Shape { added: &[("context", V2025_06_18)], parts: &[("ref", &NAMED)], ..SAME };
 
-const FIELD: Shape = Shape { changed: &[(V2025_11_25, with_enum_names)], ..SAME };
-const FORM: Shape = Shape { parts: &[("properties", &Shape { parts: &[("*", &FIELD)], ..SAME })], ..SAME };
+const FIELD: Shape =
+    Shape { changed: &[(V2025_11_25, with_enum_names), (V2025_11_25, without_default)], ..SAME };
+const FORM: Shape = Shape {
+    added: &[("$schema", V2025_11_25)],
+    parts: &[("properties", &Shape { parts: &[("*", &FIELD)], ..SAME })],
+    ..SAME
+};
 const ELICIT: Shape = Shape { added: &[("mode", V2025_11_25)], parts: &[("requestedSchema", &FORM)], ..SAME };
 const SAMPLING_MESSAGE: Shape = Shape { changed: &[(V2025_11_25, with_one_item)], ..MESSAGE };
-const CREATE_MESSAGE: Shape = Shape { parts: &[("messages", &SAMPLING_MESSAGE), ("tools", &TOOL)], ..SAME };
+const CREATE_MESSAGE: Shape = Shape {
+    parts: &[("messages", &MESSAGE), ("tools", &TOOL)],
+    changed: &[(V2025_11_25, with_a_message_for_each_item)],
+    ..SAME
+};
 
 impl Shape {
     /// Whether anything in it is newer than `version`. If not, a large payload need not be looked at.
@@ -135,21 +152,19 @@ impl Shape {
         let fit_member = |key: &str, value: &Json| {
             self.parts.iter().find(|&&(name, _)| name == key || name == "*")?.1.fit(value, version)
         };
-        let mut members = object.iter().enumerate();
-        let first_misfit = members.find_map(|(index, (key, value))| {
-            let fitted = if is_lacking(&key) { Some(None) } else { fit_member(&key, &value).map(Some) };
-            fitted.map(|fitted| (index, key, fitted))
-        });
-        let Some((index, key, fitted)) = first_misfit else {
-            drop(members);
-            return undone;
-        };
-        let rest = members.filter(|(_, (key, _))| !is_lacking(key)).map(|(_, (key, value))| {
-            let value = fit_member(&key, &value).unwrap_or(value);
-            (key, value)
-        });
-        let all = object.iter().take(index).chain(fitted.map(|value| (key, value))).chain(rest);
-        Some(all.fold(Object::builder(), |builder, (key, value)| builder.raw(&key, &value)).finish())
+        let add = |copy: ObjectBuilder, (key, value): (Cow<'_, str>, Json)| copy.raw(&key, &value);
+        // Nothing is copied before the first member that does not fit.
+        let mut copy = None;
+        for (index, (key, value)) in object.iter().enumerate() {
+            let fitted = fit_member(&key, &value);
+            if copy.is_none() && (fitted.is_some() || is_lacking(&key)) {
+                copy = Some(object.iter().take(index).fold(Object::builder(), add));
+            }
+            if !is_lacking(&key) {
+                copy = copy.map(|copy| add(copy, (key, fitted.unwrap_or(value))));
+            }
+        }
+        copy.map(ObjectBuilder::finish).or(undone)
     }
 }
 
@@ -199,7 +214,33 @@ fn with_enum_names(field: &Object) -> Option<Object> {
     Some(rest.raw("enum", &column("const")?).raw("enumNames", &column("title")?).finish())
 }
 
-/// A message held one item. Of several, the texts are joined; without any, the first stays.
+/// Only a switch had a default.
+fn without_default(field: &Object) -> Option<Object> {
+    field.get("default").filter(|_| field.text("type").as_deref() != Some("boolean"))?;
+    Some(field.without(|key| key == "default").finish())
+}
+
+/// Elicitation had no modes, and meant forms.
+fn with_forms_only(capabilities: &Object) -> Option<Object> {
+    let modes = capabilities.object("elicitation").filter(|modes| !modes.is_empty())?;
+    let rest = capabilities.without(|key| key == "elicitation");
+    let has_forms = modes.get("form").is_some() || modes.get("url").is_none();
+    Some(if has_forms { rest.raw("elicitation", &Json::default()) } else { rest }.finish())
+}
+
+/// A message held one item, but a side may speak several times in a row.
+fn with_a_message_for_each_item(params: &Object) -> Option<Object> {
+    let split = |message: &Json| {
+        let message = Object::try_from(message.clone()).ok()?;
+        let with = |item| Json::from(message.without(|key| key == "content").raw("content", &item).finish());
+        Some(Vec::from_iter(message.get("content")?.elements()?.into_iter().map(with)))
+    };
+    let messages = params.get("messages")?.elements()?.into_iter();
+    let messages = Vec::from_iter(messages.flat_map(|message| split(&message).unwrap_or(vec![message])));
+    Some(params.without(|key| key == "messages").raw("messages", &Json::array(&messages)).finish())
+}
+
+/// An answer held one item. Of several, the texts are joined; without any, the first stays.
 fn with_one_item(message: &Object) -> Option<Object> {
     let items = message.get("content")?.elements()?;
     let text_of = |item: &Json| Some(Object::try_from(item.clone()).ok()?.text("text")?.into_owned());
