@@ -74,7 +74,8 @@ impl Client {
             (Asker::Round(key), Some(call)) => self.round_answered(call, key, answer),
             (Asker::Round(_), None) => {}
             (Asker::Request(id, link), _) => {
-                let fit = |answer| match link.version {
+                // The link of an HTTP+SSE stream is older than its handshake.
+                let fit = |answer| match self.session.link().and_then(|current| current.version) {
                     Some(version) => revision::fit_result(&request.method, answer, version),
                     None => answer,
                 };
