@@ -37,10 +37,9 @@ impl Request {
     }
 
     /// A modern request, with its `_meta` and its mirrored headers.
-    pub(crate) fn modern(mut message: Value) -> Self {
-        message["params"]["_meta"][meta::PROTOCOL_VERSION] = MODERN.into();
-        message["params"]["_meta"][meta::CLIENT_CAPABILITIES] = json!({});
-        Self::post(&message).with(VERSION, MODERN).with("mcp-method", message["method"].as_str().unwrap())
+    pub(crate) fn modern(message: Value) -> Self {
+        let method = message["method"].as_str().unwrap();
+        Self::post(in_modern_era(message.clone())).with(VERSION, MODERN).with("mcp-method", method)
     }
 
     pub(crate) fn body(self, body: impl ToString) -> Self {
@@ -77,6 +76,17 @@ impl Request {
     }
 }
 
+pub(crate) fn in_modern_era(mut message: Value) -> Value {
+    message["params"]["_meta"][meta::PROTOCOL_VERSION] = MODERN.into();
+    let declared = &mut message["params"]["_meta"][meta::CLIENT_CAPABILITIES];
+    *declared = if declared.is_null() { capabilities() } else { declared.take() };
+    message
+}
+
+fn capabilities() -> Value {
+    json!({ "roots": {}, "elicitation": { "form": {}, "url": {} }, "sampling": { "tools": {} } })
+}
+
 pub(crate) fn call(id: impl Into<Value>, method: &str, params: Value) -> Value {
     json!({ "jsonrpc": "2.0", "id": id.into(), "method": method, "params": params })
 }
@@ -92,7 +102,20 @@ pub(crate) fn work(id: impl Into<Value>) -> Value {
 }
 
 pub(crate) fn hello(version: &str) -> Value {
-    call(0, "initialize", json!({ "protocolVersion": version }))
+    call(0, "initialize", json!({ "protocolVersion": version, "capabilities": capabilities() }))
+}
+
+/// Asks the client these lists of questions, one list after the other.
+pub(crate) fn interview(id: i32, rounds: Value) -> Value {
+    call(id, "tools/call", json!({ "ask": rounds }))
+}
+
+pub(crate) fn form(message: &str) -> Value {
+    json!({ "method": "elicitation/create", "params": { "message": message } })
+}
+
+pub(crate) fn answer(request: &Value, said: &str) -> Value {
+    json!({ "jsonrpc": "2.0", "id": request["id"], "result": { "said": said } })
 }
 
 pub(crate) fn cancel(id: impl Into<Value>) -> Value {

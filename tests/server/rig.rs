@@ -12,6 +12,7 @@ use mcp_sansio::model::{Implementation, Progress};
 use mcp_sansio::protocol::Change;
 use mcp_sansio::server::store::{Inbox, MemoryStore, StoreOp, StoreReply};
 use mcp_sansio::server::*;
+use mcp_sansio::stdio;
 use mcp_sansio::time::Now;
 use serde_json::{Value, json};
 
@@ -21,7 +22,11 @@ pub(crate) struct TestOffer;
 
 impl Offer for TestOffer {
     fn identity(&self) -> Identity {
-        let capabilities = json!({ "tools": { "listChanged": true }, "prompts": { "listChanged": true } });
+        let capabilities = json!({
+            "tools": { "listChanged": true },
+            "prompts": { "listChanged": true },
+            "resources": { "subscribe": true },
+        });
         Identity::new(Implementation::new("rig", "1"), capabilities)
     }
 
@@ -84,19 +89,39 @@ impl Rig {
     }
 
     pub(crate) fn send(&self, request: Request) -> Reply<'_> {
-        let mut exchange = self.server.exchange(request.head(), Some(request.peer), self.now.get());
+        let exchange = self.server.exchange(request.head(), Some(request.peer), self.now.get());
+        self.adopt(exchange, request.body, None)
+    }
+
+    /// The channel of a new pipe, and what sends a line on it.
+    pub(crate) fn pipe<'a>(&'a self) -> (Reply<'a>, impl Fn(&dyn ToString) -> Reply<'a>) {
+        let (pipe, channel) = self.server.pipe(self.now.get());
+        let adopt = |exchange| self.adopt(exchange, None, Some(response::Response::new(()).into_parts().0));
+        (adopt(channel), move |line: &dyn ToString| {
+            let mut decoder = stdio::Decoder::new(self.server.limits().max_body);
+            let line = decoder.decode(&mut (line.to_string() + "\n").into()).unwrap();
+            adopt(pipe.exchange(line, self.now.get()))
+        })
+    }
+
+    fn adopt(
+        &self,
+        mut exchange: Exchange,
+        body: Option<String>,
+        head: Option<response::Parts>,
+    ) -> Reply<'_> {
         self.phase.get().into_iter().for_each(|phase| exchange.handle_shutdown(phase, self.now.get()));
         let index = self.turns.borrow().len();
         self.turns.borrow_mut().push(Turn {
             exchange,
             inbox: Inbox::default(),
             owed: None,
-            body: request.body,
+            body,
             was_read: false,
             calls: Vec::new(),
             outputs: Vec::new(),
             is_reading: true,
-            head: None,
+            head,
             text: String::new(),
             has_ended: false,
         });
@@ -241,9 +266,24 @@ fn handle(call: &Call) -> Result<jsonrpc::Object, CallError> {
     match call.method() {
         "who" => Ok(object(json!({ "name": name, "address": call.address() }))),
         "fail" => Err(RpcError::new(call.params().get("code").unwrap().decode().unwrap(), "failed").into()),
+        "tools/call" | "completion/complete" => interview(call),
         "forbid" => Err(CallError::Scopes(vec!["more".into()])),
         _ => Err(CallError::method_not_found()),
     }
+}
+
+/// Asks each list of questions in `ask` at once, and returns all the answers.
+fn interview(call: &Call) -> Result<jsonrpc::Object, CallError> {
+    let (rounds, mut answers) =
+        (call.params().get("ask").unwrap().decode::<Vec<Vec<_>>>().unwrap(), Vec::new());
+    let runs = call.saved("runs").unwrap_or(0) + 1;
+    call.save("runs", &runs).unwrap();
+    for round in rounds {
+        let asked =
+            round.into_iter().zip(answers.len()..).map(|(it, at)| call.raw_input(&format!("q{at}"), it));
+        answers.extend(Vec::from_iter(asked).into_iter().collect::<Result<Vec<_>, _>>()?);
+    }
+    Ok(object(json!({ "answers": answers, "runs": runs })))
 }
 
 fn object(value: Value) -> jsonrpc::Object {
@@ -306,6 +346,9 @@ impl Reply<'_> {
         match serde_json::from_str(&self.text()) {
             Ok(Value::Array(batch)) => batch,
             Ok(message) => vec![message],
+            Err(_) if self.text().starts_with(['{', '[']) => {
+                self.text().lines().map(|line| line.parse().unwrap()).collect()
+            }
             Err(_) => self.fields("data").iter().filter_map(|data| serde_json::from_str(data).ok()).collect(),
         }
     }
@@ -321,6 +364,10 @@ impl Reply<'_> {
             (None, code) => format!("#{} {code}", message["id"]),
         };
         self.messages().iter().map(short).collect()
+    }
+
+    pub(crate) fn last(self) -> Value {
+        self.messages().pop().expect("a message")
     }
 
     pub(crate) fn was_read(self) -> bool {
