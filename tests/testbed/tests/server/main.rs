@@ -18,13 +18,18 @@ macro_rules! on {
 
 mod access;
 mod bounds;
+mod extensions;
 mod handlers;
 mod http;
+mod input;
 mod limits;
 mod pairs;
+mod prompts;
 mod readers;
+mod resources;
 mod schemas;
 mod shutdown;
+mod stdio;
 mod store;
 mod support;
 mod tls;

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
+use std::time::Instant;
 
 use serde_json::{Value, json};
 
@@ -157,7 +158,9 @@ impl Wire {
 
     /// The data of the next event. `None` is the stream's proper end.
     pub(crate) fn data(&mut self) -> Option<String> {
+        let start = Instant::now();
         loop {
+            assert!(start.elapsed() < PATIENCE, "only keep-alives have come");
             while let Some(end) = self.events.find('\n') {
                 let line: String = self.events.drain(..=end).collect();
                 if let Some(id) = line.strip_prefix("id:") {
