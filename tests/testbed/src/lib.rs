@@ -3,5 +3,6 @@
 #[cfg(doctest)]
 #[doc = include_str!("../../../README.md")]
 #[doc = include_str!("../../../docs/clients.md")]
+#[doc = include_str!("../../../docs/handlers.md")]
 #[doc = include_str!("../../../docs/servers.md")]
 struct Manual;
