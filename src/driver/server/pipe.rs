@@ -18,11 +18,11 @@ use crate::server::{Exchange, Pipe, ResponsePart};
 use crate::stdio::Decoder;
 use crate::sync::lock;
 
-/// While this many bytes wait to be written, exchanges keep their lines, which slows their calls.
+/// While this many bytes wait to be written, running exchanges keep their lines, which slows their calls.
 const ROOM: usize = 64 << 10;
 
-/// While this many exchanges wait for room, no more lines are read.
-const MAX_WAITING: usize = 1024;
+/// While this many chunks and exchanges wait, no more lines are read.
+const MAX_WAITING: usize = 2048;
 
 #[derive(Default)]
 struct Outlet {
@@ -30,6 +30,12 @@ struct Outlet {
     size: usize,
     writer: Option<Waker>,
     waiting: FxHashMap<u64, Waker>,
+}
+
+impl Outlet {
+    fn is_full(&self) -> bool {
+        self.chunks.len() + self.waiting.len() >= MAX_WAITING
+    }
 }
 
 struct Line {
@@ -44,7 +50,8 @@ impl Line {
         loop {
             self.work.advance(cx);
             let mut outlet = lock(&self.outlet);
-            if outlet.size >= ROOM && !self.work.exchange.is_abandoned() {
+            // One that is done has nothing to slow, and would only tie up a task or a thread.
+            if outlet.size >= ROOM && !self.work.exchange.is_done() {
                 outlet.waiting.insert(self.number, cx.waker().clone());
             } else if let Some(part) = self.work.exchange.poll_response() {
                 if let ResponsePart::Chunk(lines) = part {
@@ -141,7 +148,7 @@ impl Talk<'_> {
 
     /// Ends when the input has.
     fn poll_read(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        while lock(&self.outlet).waiting.len() < MAX_WAITING {
+        while !lock(&self.outlet).is_full() {
             if let Some(line) = self.decoder.decode(&mut self.input) {
                 self.start(self.pipe.exchange(line, self.service.0.host.now()), cx);
             } else if self.has_ended {
@@ -166,13 +173,14 @@ impl Talk<'_> {
             drop(outlet);
             let written = ready!(self.socket.poll_write(cx, &[IoSlice::new(&chunk)]))?;
             let mut outlet = lock(&self.outlet);
+            let was_full = outlet.is_full();
             outlet.chunks[0].advance(written);
             outlet.chunks.pop_front_if(|chunk| chunk.is_empty());
             outlet.size -= written;
             let waiting =
                 if outlet.size < ROOM { std::mem::take(&mut outlet.waiting) } else { FxHashMap::default() };
             drop(outlet);
-            if waiting.len() >= MAX_WAITING {
+            if was_full {
                 cx.waker().wake_by_ref();
             }
             waiting.into_values().for_each(Waker::wake);

@@ -12,6 +12,7 @@ on!(our_sockets:
     junk_is_skipped_and_both_eras_are_served,
     the_end_of_input_lets_calls_finish_and_cuts_off_the_rest,
     a_client_that_does_not_read_loses_nothing,
+    reading_stops_while_the_client_is_far_behind,
     the_server_ends_when_its_output_is_closed,
 );
 
@@ -102,6 +103,17 @@ fn a_client_that_does_not_read_loses_nothing(adapter: Adapter) {
         messages.iter().filter_map(|it| it["params"]["progress"].as_f64()).eq((1..=reports).map(f64::from))
     );
     assert_eq!(server.rest(), [Value::Null; 0]);
+}
+
+fn reading_stops_while_the_client_is_far_behind(adapter: Adapter) {
+    let (mut server, calls) = (Process::start(adapter), 5000);
+    let mut stdin = server.0.stdin.take().unwrap();
+    let line = |id| format!("{}\n", call(id, "echo", json!({ "message": "x".repeat(1000) })));
+    let writer =
+        std::thread::spawn(move || (0..calls).try_for_each(|id| stdin.write_all(line(id).as_bytes())));
+    std::thread::sleep(SOON * 5);
+    assert!(!writer.is_finished());
+    assert_eq!(server.rest().iter().filter(|message| message["result"].is_object()).count(), calls as usize);
 }
 
 fn the_server_ends_when_its_output_is_closed(adapter: Adapter) {
