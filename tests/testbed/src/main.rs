@@ -4,6 +4,7 @@ mod client;
 mod conformance;
 mod load;
 mod server;
+mod stdio_client;
 
 use std::error::Error;
 
@@ -21,6 +22,8 @@ enum Command {
     Load(load::Arguments),
     /// Serves a few tools on loopback
     Server(server::Arguments),
+    /// Starts a server as a child process, lists its tools and calls its `echo`
+    StdioClient(stdio_client::Arguments),
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -48,5 +51,6 @@ fn main() -> Result<(), Failure> {
         Command::ConformanceServer(arguments) => conformance::server::run(&arguments),
         Command::Load(arguments) => load::run(&arguments),
         Command::Server(arguments) => server::run(&arguments),
+        Command::StdioClient(arguments) => stdio_client::run(&arguments),
     }
 }
