@@ -7,6 +7,7 @@ use crate::client::session::Session;
 use crate::client::wire::{Failure, Heard, Nature, Outgoing, Purpose};
 use crate::client::{Client, ErrorKind, Timer};
 use crate::protocol::Generation;
+use crate::time::Instant;
 
 #[derive(Default)]
 pub(in crate::client) struct Listener {
@@ -14,6 +15,8 @@ pub(in crate::client) struct Listener {
     backoff: Backoff,
     /// The server has offered the stream in this session.
     has_worked: bool,
+    /// When the GET that is under way was sent.
+    pub sent: Option<Instant>,
     /// Why it offers none.
     refusal: Option<ErrorKind>,
 }
@@ -38,6 +41,7 @@ impl Client {
         if let Session::Ready(link) = &self.session {
             let mut outgoing = Outgoing::bare(link, Method::GET);
             self.listener.backoff.add_cursor(&mut outgoing);
+            self.listener.sent = Some(self.now.monotonic);
             self.send(Purpose::Listener, outgoing);
         }
     }
@@ -66,7 +70,8 @@ impl Client {
     }
 
     fn listener_ended(&mut self, failure: &Failure) {
-        let Listener { backoff, has_worked, refusal } = &mut self.listener;
+        let Listener { backoff, has_worked, sent, refusal } = &mut self.listener;
+        *sent = None;
         backoff.record(&failure.position);
         backoff.closed(self.now.monotonic, self.limits.max_backoff);
         match (failure.nature, failure.status()) {
@@ -78,6 +83,8 @@ impl Client {
             (Nature::Unsent | Nature::Cut, _) | (_, 408 | 409 | 429 | 500 | 502..) => {}
             // The cursor may be what the server refuses, or what leads back to an event that is too large.
             (Nature::Refused { .. }, _) if backoff.cursor.take().is_some() => {}
+            // A modern server may have taken its place, where the subscriptions can go on.
+            (_, 400 | 405) if *has_worked && !self.subscriptions.is_empty() => return self.lose_session(),
             (Nature::Unusable, _) if *has_worked => backoff.cursor = None,
             _ => {
                 tracing::debug!(cause = %failure.kind, "the server offers no GET stream");
