@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use super::calls::{Call, Goal};
+use super::subscriptions::wholes;
 use crate::jsonrpc::{Json, Object};
 use crate::protocol::{Change, method};
 use crate::time::Instant;
@@ -34,10 +35,11 @@ impl Cache {
     }
 
     pub(super) fn put(&mut self, call: &Call, result: &Object, now: Instant, max_size: usize) {
-        let Some(key) = key(call).filter(|_| call.cache_epoch == self.epoch) else { return };
+        // No attempt has an epoch from the future, so that marks a result that did not come from the server.
+        let Some(key) = key(call).filter(|_| call.cache_epoch <= self.epoch) else { return };
         self.remove(&key);
         let millis = result.get("ttlMs").and_then(|ttl| ttl.decode().ok()).unwrap_or(0);
-        if millis > 0 && weigh(&key, result) <= max_size {
+        if millis > 0 && call.cache_epoch == self.epoch && weigh(&key, result) <= max_size {
             let expiry = now + Duration::from_millis(millis);
             self.size += weigh(&key, result);
             self.by_expiry.insert((expiry, key.clone()));
@@ -53,7 +55,12 @@ impl Cache {
         match change {
             Change::Tools => self.forget(method::LIST_TOOLS, ""),
             Change::Prompts => self.forget(method::LIST_PROMPTS, ""),
-            Change::Resource(uri) => self.forget(method::READ_RESOURCE, uri),
+            Change::Resource(uri) => {
+                self.forget(method::READ_RESOURCE, uri);
+                wholes(uri).for_each(|whole| {
+                    self.forget_while(method::READ_RESOURCE, whole, |other| other == whole)
+                });
+            }
             // One of those that have been read may be gone.
             Change::Resources => {
                 [method::LIST_RESOURCES, method::LIST_RESOURCE_TEMPLATES, method::READ_RESOURCE]
@@ -78,12 +85,15 @@ impl Cache {
 
     /// Drops a method's results for every URI that starts with `uri`.
     fn forget(&mut self, method: &str, uri: &str) {
+        self.forget_while(method, uri, |other| other.starts_with(uri));
+    }
+
+    fn forget_while(&mut self, method: &str, uri: &str, is_meant: impl Fn(&str) -> bool) {
         self.epoch += 1;
         // No object sorts before the number.
         let keys =
             self.entries.range((method.to_owned(), uri.to_owned(), Json::from(0))..).map(|(key, _)| key);
-        let keys: Vec<_> =
-            keys.take_while(|key| key.0 == method && key.1.starts_with(uri)).cloned().collect();
+        let keys: Vec<_> = keys.take_while(|key| key.0 == method && is_meant(&key.1)).cloned().collect();
         keys.iter().for_each(|key| self.remove(key));
     }
 

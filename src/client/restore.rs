@@ -49,14 +49,16 @@ impl Client {
             wishes.retract(&call.method, &call.params);
         }
         let Wishes { log_level, subscriptions, .. } = &wishes;
-        if let Some(earlier) = self.wishes.listen.take() {
+        // From one modern server to the next it goes on, and keeps its backoff.
+        if let Some(earlier) = self.wishes.listen.take_if(|_| generation != Generation::Modern) {
             self.end_subscription(earlier, Error::new(ErrorKind::Cancelled, Outcome::NotRun));
         }
         let one = |method, key, value: &str| (method, Object::builder().text(key, value).finish());
         let mut requests = Vec::new();
         if generation == Generation::Modern {
             log_level.iter().for_each(|level| self.modern.set_log_level(level));
-            if !subscriptions.is_empty() {
+            let is_listening = self.wishes.listen.is_some_and(|id| self.subscriptions.contains_key(&id));
+            if !subscriptions.is_empty() && !is_listening {
                 let filter = subscriptions.iter().map(Change::resource).collect();
                 self.wishes.listen = Some(self.begin_subscription(&filter, CallOptions::default(), false));
             }

@@ -4,6 +4,7 @@
 //! older one it ends there, each resource is subscribed to, and the changes come on the session's own stream.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use super::calls::Goal;
 use super::session::Session;
@@ -12,6 +13,7 @@ use super::{CallId, CallOptions, Client, Error, ErrorKind, Event, Outcome, Timer
 use crate::jsonrpc::{Object, code};
 use crate::model::{Filter, ListenParams};
 use crate::protocol::{Change, method};
+use crate::time::Instant;
 
 pub(super) struct Subscription {
     wanted: BTreeSet<Change>,
@@ -19,8 +21,16 @@ pub(super) struct Subscription {
     /// False if the client keeps it for requests that the user made to an earlier, legacy server.
     is_users: bool,
     phase: Phase,
-    pub has_been_live: bool,
+    /// When its first tries have had their time. `None` once it has been in place.
+    pub deadline: Option<Instant>,
+    timeout: Duration,
     backoff: Backoff,
+}
+
+impl Subscription {
+    fn has_been_live(&self) -> bool {
+        self.deadline.is_none()
+    }
 }
 
 enum Phase {
@@ -40,34 +50,56 @@ impl Client {
         is_users: bool,
     ) -> CallId {
         let (id, wanted, backoff) = (CallId(self.next_id()), filter.changes().collect(), Backoff::default());
-        let subscription = Subscription {
-            wanted,
-            options,
-            is_users,
-            phase: Phase::Resting,
-            has_been_live: !is_users,
-            backoff,
-        };
+        let timeout = options.timeout.unwrap_or(self.limits.timeout);
+        let deadline = is_users.then_some(self.now.monotonic + timeout);
+        let subscription =
+            Subscription { wanted, options, is_users, phase: Phase::Resting, deadline, timeout, backoff };
         self.subscriptions.insert(id, subscription);
         match self.subscriptions.len() > self.limits.max_calls {
             true => self.end_subscription(
                 id,
                 Error::new(ErrorKind::TooManyCalls(self.limits.max_calls), Outcome::NotRun),
             ),
-            false => self.subscription_due(id),
+            false => self.try_subscription(id),
         }
         id
     }
 
     pub(super) fn subscription_due(&mut self, id: CallId) {
-        let Some(subscription) = self.subscriptions.get_mut(&id) else { return };
-        if let Phase::OnSession { .. } = subscription.phase {
-            // Some servers send the head of a stream only with its first event.
-            if !subscription.has_been_live {
-                self.go_live_on_session(id);
+        let Some(Subscription { deadline, timeout, phase, .. }) = self.subscriptions.get(&id) else { return };
+        match phase {
+            _ if deadline.is_some_and(|deadline| deadline <= self.now.monotonic) => {
+                self.end_subscription(id, Error::new(ErrorKind::Timeout(*timeout), Outcome::NotRun));
             }
-            return;
+            Phase::Resting => self.try_subscription(id),
+            Phase::Calling => self.wake_subscription(id, None),
+            Phase::OnSession { .. } => {
+                // Some servers send the head of a stream only with its first event.
+                let silence = self.silence_for(*timeout);
+                match self.listener.sent.is_some_and(|sent| sent + silence <= self.now.monotonic) {
+                    true => self.go_live_on_session(id),
+                    false => self.wake_subscription(id, Some(silence)),
+                }
+            }
         }
+    }
+
+    /// How long a GET must go unanswered to count as open.
+    fn silence_for(&self, timeout: Duration) -> Duration {
+        self.limits.probe_silence.min(timeout / 2).max(Duration::from_millis(1))
+    }
+
+    /// Sets its timer for the end of `pause` or for its deadline, whichever comes first.
+    fn wake_subscription(&mut self, id: CallId, pause: Option<Duration>) {
+        let deadline = self.subscriptions.get(&id).and_then(|subscription| subscription.deadline);
+        if let Some(at) = pause.map(|pause| self.now.monotonic + pause).into_iter().chain(deadline).min() {
+            self.timers.set(Timer::Subscription(id), at);
+        }
+    }
+
+    fn try_subscription(&mut self, id: CallId) {
+        self.wake_subscription(id, None);
+        let Some(subscription) = self.subscriptions.get_mut(&id) else { return };
         subscription.phase = Phase::Calling;
         let params =
             ListenParams { filter: subscription.wanted.iter().cloned().collect(), ..ListenParams::default() };
@@ -87,7 +119,7 @@ impl Client {
         match ended {
             Err(error) => self.subscription_failed(id, error),
             Ok(result) if is_on_older_session && result.is_empty() => self.subscribe_on_session(id),
-            Ok(_) if subscription.has_been_live => self.rest(id),
+            Ok(_) if subscription.has_been_live() => self.rest(id, None),
             Ok(result) => {
                 let problem = "the subscription ended before it was acknowledged".into();
                 self.end_subscription(
@@ -99,13 +131,14 @@ impl Client {
     }
 
     fn subscribe_on_session(&mut self, id: CallId) {
-        // Requests arrive in any order, so one that is under way could undo these.
-        if self.calls.values().any(|call| call.method == method::UNSUBSCRIBE) {
-            return self.rest(id);
-        }
         let Some((subscription, server)) = self.subscriptions.get_mut(&id).zip(self.server.as_ref()) else {
             return;
         };
+        // Requests arrive in any order, so one that is under way could undo these.
+        let is_wanted = |params| subscription.wanted.contains(&resource_in(params));
+        if self.calls.values().any(|call| call.method == method::UNSUBSCRIBE && is_wanted(&call.params)) {
+            return self.rest(id, None);
+        }
         // The Python SDK serves `resources/subscribe` without declaring it.
         let is_granted =
             |change: &&Change| matches!(change, Change::Resource(_)) || server.capabilities.announces(change);
@@ -121,31 +154,32 @@ impl Client {
 
     /// Hears the answer to one `resources/subscribe`.
     pub(super) fn subscribed(&mut self, id: CallId, params: &Object, answer: Result<(), Error>) {
-        let phase = self.subscriptions.get_mut(&id).map(|subscription| &mut subscription.phase);
-        let Some(Phase::OnSession { unanswered, granted }) = phase else { return };
+        let Some(Subscription { phase: Phase::OnSession { unanswered, granted }, timeout, .. }) =
+            self.subscriptions.get_mut(&id)
+        else {
+            return;
+        };
         match answer {
             Ok(()) => {}
             Err(error) if matches!(error.kind(), ErrorKind::Rpc { error, .. } if error.code == code::METHOD_NOT_FOUND) =>
             {
-                granted.remove(&Change::resource(params.text("uri").unwrap_or_default()));
+                granted.remove(&resource_in(params));
             }
             Err(error) => return self.subscription_failed(id, error),
         }
         *unanswered -= 1;
         if *unanswered == 0 {
-            self.timers.set(Timer::Subscription(id), self.now.monotonic + self.limits.probe_silence);
+            let timeout = *timeout;
+            self.wake_subscription(id, Some(self.silence_for(timeout)));
             self.follow_stream(id);
         }
     }
 
     /// Hears that the stream of a legacy session has opened, or will not.
     pub(super) fn session_stream_changed(&mut self) {
-        self.subscriptions
-            .keys()
-            .copied()
-            .collect::<Vec<_>>()
-            .into_iter()
-            .for_each(|id| self.follow_stream(id));
+        for id in Vec::from_iter(self.subscriptions.keys().copied()) {
+            self.follow_stream(id);
+        }
     }
 
     fn follow_stream(&mut self, id: CallId) {
@@ -168,7 +202,7 @@ impl Client {
 
     pub(super) fn go_live(&mut self, id: CallId, granted: Filter) {
         let Some(subscription) = self.subscriptions.get_mut(&id) else { return };
-        let is_again = std::mem::replace(&mut subscription.has_been_live, true);
+        let is_again = subscription.deadline.take().is_none();
         subscription.backoff.opened(self.now.monotonic);
         self.timers.clear(Timer::Subscription(id));
         // Whatever changed before this moment was not announced.
@@ -181,22 +215,16 @@ impl Client {
     /// Hands on a change that came on the listen of `subscription`, or else on a stream of the session.
     pub(super) fn changed(&mut self, change: &Change, listen: Option<CallId>) {
         self.cache.changed(change);
-        // An update may name a part of the resource that was subscribed to.
         let uri = if let Change::Resource(uri) = change { &**uri } else { "" };
-        let wholes = || {
-            uri.match_indices('/')
-                .take(64)
-                .flat_map(|(at, _)| [&uri[..at], &uri[..=at]])
-                .map(Change::resource)
-        };
         let is_meant = |(id, subscription): &(&CallId, &Subscription)| match subscription.phase {
-            Phase::OnSession { .. } => {
-                wholes().chain([change.clone()]).any(|it| subscription.wanted.contains(&it))
-            }
+            Phase::OnSession { .. } => wholes(uri)
+                .map(Change::resource)
+                .chain([change.clone()])
+                .any(|it| subscription.wanted.contains(&it)),
             _ => listen == Some(**id),
         };
         let meant =
-            self.subscriptions.iter().filter(is_meant).filter(|(_, it)| it.is_users && it.has_been_live);
+            self.subscriptions.iter().filter(is_meant).filter(|(_, it)| it.is_users && it.has_been_live());
         for call in meant.map(|(&id, _)| id).collect::<Vec<_>>() {
             self.emit(Event::Changed { call, change: change.clone() });
         }
@@ -205,7 +233,7 @@ impl Client {
     /// A legacy session takes its subscriptions with it.
     pub(super) fn session_subscriptions_lost(&mut self) {
         let lost = self.subscriptions.iter().filter(|(_, it)| matches!(it.phase, Phase::OnSession { .. }));
-        lost.map(|(&id, _)| id).collect::<Vec<_>>().into_iter().for_each(|id| self.rest(id));
+        lost.map(|(&id, _)| id).collect::<Vec<_>>().into_iter().for_each(|id| self.rest(id, None));
     }
 
     /// One that has worked is tried again, unless the server has refused it for good.
@@ -221,22 +249,25 @@ impl Client {
             || matches!(status, Some(401 | 403))
             || matches!(status, Some(400..=407)) && matches!(self.session, Session::Ready(_));
         match self.subscriptions.get(&id) {
-            Some(subscription) if subscription.has_been_live && !is_final => {
+            Some(subscription) if subscription.has_been_live() && !is_final => {
                 tracing::debug!(%error, "a subscription is tried again");
-                self.rest(id);
+                self.rest(
+                    id,
+                    if let ErrorKind::Status(reply) = error.kind() { reply.retry_after } else { None },
+                );
             }
             _ => self.end_subscription(id, error),
         }
     }
 
-    fn rest(&mut self, id: CallId) {
+    fn rest(&mut self, id: CallId, at_least: Option<Duration>) {
         let Some(subscription) = self.subscriptions.get_mut(&id) else { return };
         subscription.phase = Phase::Resting;
         subscription.backoff.lengthen();
         subscription.backoff.closed(self.now.monotonic, self.limits.max_backoff);
         let pause =
             subscription.backoff.pause(self.limits.min_backoff, self.limits.max_backoff, &mut self.rng);
-        self.timers.set(Timer::Subscription(id), self.now.monotonic + pause);
+        self.wake_subscription(id, at_least.max(Some(pause)));
         self.stop_calls_of(id);
     }
 
@@ -262,6 +293,15 @@ impl Client {
             self.give_up(call, ErrorKind::Cancelled);
         }
     }
+}
+
+/// The resources that `uri` may be a part of. An update of a part is one of the whole too.
+pub(super) fn wholes(uri: &str) -> impl Iterator<Item = &str> {
+    uri.match_indices('/').take(64).flat_map(|(at, _)| [&uri[..at], &uri[..=at]])
+}
+
+fn resource_in(params: &Object) -> Change {
+    Change::resource(params.text("uri").unwrap_or_default())
 }
 
 fn uri_params(changes: &BTreeSet<Change>) -> Vec<Object> {

@@ -182,7 +182,7 @@ impl Client {
     fn has_waiting_caller(&self) -> bool {
         let is_users = |goal| match goal {
             Goal::Listen(subscription) | Goal::Subscribe(subscription) => {
-                self.subscriptions.get(&subscription).is_some_and(|it| !it.has_been_live)
+                self.subscriptions.get(&subscription).is_some_and(|it| it.deadline.is_some())
             }
             goal => goal != Goal::Restore,
         };

@@ -8,7 +8,7 @@ use std::task::{Poll, Waker};
 use super::backlog::Backlog;
 use super::shared::Shared;
 use super::{Cancel, Options};
-use crate::client::{CallId, Error, ErrorKind};
+use crate::client::{CallId, Error, ErrorKind, Outcome};
 use crate::model::Filter;
 use crate::protocol::Change;
 
@@ -46,6 +46,9 @@ impl Subscription {
         filter: &Filter,
         options: &Options,
     ) -> Result<Self, Error> {
+        if options.cancel.as_ref().is_some_and(|cancel| cancel.watch().is_none()) {
+            return Err(Error::new(ErrorKind::Cancelled, Outcome::NotRun));
+        }
         let id = shared.update(|state, now| {
             let id = state.machine.subscribe(filter, options.call.clone(), now);
             state.feeds.insert(id, Feed::default());
