@@ -10,12 +10,14 @@ use std::sync::Arc;
 pub(super) use self::responders::Responders;
 pub use self::responders::{InputError, Responder};
 pub(super) use self::rounds::Round;
-use super::calls::State;
+use super::calls::{Attempt, State};
+use super::session::Session;
 use super::wire::Link;
 use super::{CallId, Client, Event, InputId, Timer};
 use crate::jsonrpc::{Id, Json, Object, Request, RpcError, code};
 use crate::model::{Action, ClientCapabilities, ElicitParams, ElicitResult, InputRequest};
 use crate::protocol::{method, revision};
+use crate::time::Instant;
 
 pub(super) struct Inputs {
     pub capabilities: ClientCapabilities,
@@ -28,6 +30,7 @@ struct Open {
     /// The call that waits for it. On a stream that all calls share, nobody knows which.
     call: Option<CallId>,
     asker: Asker,
+    since: Instant,
 }
 
 enum Asker {
@@ -58,16 +61,19 @@ impl Client {
     ) {
         if method == method::PING {
             return self.respond(&id, Ok(&Object::default()), &link);
+        } else if matches!(self.session, Session::Closing | Session::Closed) {
+            // Nothing would withdraw the question.
+            return;
         }
         let request = InputRequest::new(method, params);
-        match self.check_input(&request) {
-            Ok(()) => self.ask_user(Open { request, call, asker: Asker::Request(id, link) }),
+        match self.check_input(&request, 1) {
+            Ok(()) => self.ask_user(request, call, Asker::Request(id, link)),
             Err(refusal) => self.respond(&id, Err(&refusal), &link),
         }
     }
 
     pub(super) fn input_given(&mut self, input: InputId, answer: Result<Object, InputError>) {
-        let Some(Open { request, call, asker }) = self.inputs.open.remove(&input) else { return };
+        let Some(Open { request, call, asker, since }) = self.inputs.open.remove(&input) else { return };
         self.timers.clear(Timer::Input(input));
         let answer = answer.map(|answer| with_defaults(&request, &answer).unwrap_or(answer));
         match (asker, call) {
@@ -85,7 +91,7 @@ impl Client {
                     error.downcast().map_or_else(hidden, |error| *error)
                 });
                 self.respond(&id, answer.as_ref(), &link);
-                self.restart_clocks(call);
+                self.restart_clocks(call, since);
             }
         }
     }
@@ -103,58 +109,68 @@ impl Client {
         );
     }
 
+    /// The server may wait for its answers even after the call has ended.
     pub(super) fn withdraw_inputs_of(&mut self, call: CallId) {
-        self.withdraw_inputs(|open| open.call == Some(call));
+        for open in self.withdraw_inputs(|open| open.call == Some(call)) {
+            if let Asker::Request(id, link) = open.asker {
+                let refusal = RpcError::new(code::INTERNAL_ERROR, "The call that this was for has ended");
+                self.respond(&id, Err(&refusal), &link);
+            }
+        }
     }
 
     pub(super) fn withdraw_requests(&mut self) {
         self.withdraw_inputs(|open| matches!(open.asker, Asker::Request(..)));
     }
 
-    fn withdraw_inputs(&mut self, is_meant: impl Fn(&Open) -> bool) {
-        if self.inputs.open.is_empty() {
-            return;
-        }
-        for (input, open) in self.inputs.open.extract_if(.., |_, open| is_meant(open)).collect::<Vec<_>>() {
+    fn withdraw_inputs(&mut self, is_meant: impl Fn(&Open) -> bool) -> Vec<Open> {
+        let (inputs, opens): (Vec<_>, Vec<_>) =
+            self.inputs.open.extract_if(.., |_, open| is_meant(open)).unzip();
+        for (input, open) in inputs.into_iter().zip(&opens) {
             self.timers.clear(Timer::Input(input));
             self.emit(Event::InputWithdrawn(input));
-            self.restart_clocks(open.call);
+            self.restart_clocks(open.call, open.since);
         }
+        opens
     }
 
-    fn restart_clocks(&mut self, call: Option<CallId>) {
-        let waiting = call.map_or_else(|| self.calls_where(|_| true), |call| vec![call]);
-        for id in waiting {
-            if self
-                .calls
-                .get(&id)
-                .is_some_and(|call| matches!(&call.state, State::Sent(sent) if !sent.is_listening))
-            {
+    /// The time since the user was asked does not count, not even towards `max_call_time`.
+    fn restart_clocks(&mut self, call: Option<CallId>, asked: Instant) {
+        for id in call.map_or_else(|| self.calls_where(|_| true), |call| vec![call]) {
+            let Some(call) = self.calls.get_mut(&id) else { continue };
+            if !matches!(
+                call.state,
+                State::AwaitingInput(_) | State::Sent(Attempt { is_listening: true, .. })
+            ) {
+                call.started = call.started + (self.now.monotonic - asked.max(call.started));
                 self.restart_clock(id);
             }
         }
     }
 
-    fn check_input(&self, request: &InputRequest) -> Result<(), RpcError> {
+    /// Whether the user can be asked this, as one of `count` new questions.
+    fn check_input(&self, request: &InputRequest, count: usize) -> Result<(), RpcError> {
         let is_web =
             |url: String| url::Url::parse(&url).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
         let url = || request.params.as_ref()?.decode::<ElicitParams>().ok()?.url;
         if request.lacking(&self.inputs.capabilities).is_some() {
-            Err(RpcError::new(code::METHOD_NOT_FOUND, "Method not found: the client has not declared this"))
+            let message =
+                format!("Method not found: the client has not declared what this {} needs", request.method);
+            Err(RpcError::new(code::METHOD_NOT_FOUND, message))
         } else if request.is_for_url() && !url().is_some_and(is_web) {
             Err(RpcError::new(code::INVALID_PARAMS, "The url must be http or https"))
-        } else if self.inputs.open.len() >= self.limits.max_inputs {
+        } else if self.inputs.open.len() + count > self.limits.max_inputs {
             Err(RpcError::new(code::INTERNAL_ERROR, "The client has too many open requests (max_inputs)"))
         } else {
             Ok(())
         }
     }
 
-    fn ask_user(&mut self, open: Open) {
-        let (input, responder) = (InputId(self.next_id()), self.inputs.responders.for_request(&open.request));
+    fn ask_user(&mut self, request: InputRequest, call: Option<CallId>, asker: Asker) {
+        let (input, responder) = (InputId(self.next_id()), self.inputs.responders.for_request(&request));
         self.timers.set(Timer::Input(input), self.now.monotonic + self.limits.input_timeout);
-        self.emit(Event::InputNeeded { input, call: open.call, request: open.request.clone(), responder });
-        self.inputs.open.insert(input, open);
+        self.emit(Event::InputNeeded { input, call, request: request.clone(), responder });
+        self.inputs.open.insert(input, Open { request, call, asker, since: self.now.monotonic });
     }
 }
 

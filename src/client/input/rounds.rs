@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::{Asker, InputError, Open};
-use crate::client::calls::{Repeats, State};
+use super::{Asker, InputError};
+use crate::client::calls::{Call, Goal, Repeats, State};
 use crate::client::{CallId, Client, Error, ErrorKind, Outcome, Timer};
 use crate::jsonrpc::{Json, Object};
 use crate::model::InputRequiredResult;
-use crate::protocol::meta;
+use crate::protocol::{Generation, meta};
 
 const ANSWERS: &str = "inputResponses";
 const STATE: &str = "requestState";
@@ -22,9 +22,8 @@ pub(in crate::client) struct Round {
 impl Client {
     /// Takes the result of an attempt, which ends its call unless it asks for input.
     pub(in crate::client) fn result_came(&mut self, id: CallId, result: Object) {
-        // A gateway that names the capabilities of the client behind it passes the questions on to that client.
-        let is_ours = || self.calls.get(&id)?.meta.as_ref()?.get(meta::CLIENT_CAPABILITIES);
-        if result.text("resultType").as_deref() != Some("input_required") || is_ours().is_some() {
+        let asks = result.text("resultType").as_deref() == Some("input_required");
+        if !asks || !self.calls.get(&id).is_some_and(|call| has_rounds(call)) {
             return self.finish(id, Ok(result));
         }
         if let Err(kind) = self.begin_round(id, &result) {
@@ -59,11 +58,10 @@ impl Client {
         if requests.is_empty() {
             self.timers.set(Timer::Call(id), self.now.monotonic + pause);
         }
-        let refused = |error| ErrorKind::Input(format!("{error}"));
-        requests.values().try_for_each(|request| self.check_input(request)).map_err(refused)?;
+        let checked = requests.values().try_for_each(|request| self.check_input(request, requests.len()));
+        checked.map_err(|refusal| ErrorKind::Input(refusal.message))?;
         for (key, request) in requests {
-            self.check_input(&request).map_err(refused)?;
-            self.ask_user(Open { request, call: Some(id), asker: Asker::Round(key) });
+            self.ask_user(request, Some(id), Asker::Round(key));
         }
         Ok(())
     }
@@ -98,4 +96,12 @@ impl Client {
         self.restart_clock(id);
         self.dispatch(id);
     }
+}
+
+/// An older server would take the next round for a new call, and run it again. A gateway that names the
+/// capabilities of the client behind it passes the questions on to that client.
+fn has_rounds(call: &Call) -> bool {
+    call.goal == Goal::Result
+        && matches!(&call.state, State::Sent(attempt) if attempt.link.generation == Generation::Modern)
+        && call.meta.as_ref().is_none_or(|own| own.get(meta::CLIENT_CAPABILITIES).is_none())
 }

@@ -7,7 +7,7 @@ use std::task::Poll;
 use super::shared::Shared;
 use crate::client::{InputError, InputId, Responder};
 use crate::host::BoxFuture;
-use crate::jsonrpc::Object;
+use crate::jsonrpc::{Object, RpcError};
 use crate::model::InputRequest;
 use crate::unblock::{caught, unblock};
 
@@ -27,11 +27,13 @@ pub(super) fn respond(
     });
     let mut reporter = Reporter { shared: Arc::clone(shared), input, answer: None };
     shared.host.spawn(Box::pin(poll_fn(move |cx| {
+        // The task must own all of it, and not only the fields that it names.
+        let reporter = &mut reporter;
         let is_wanted =
             reporter.shared.lock().responding.get_mut(&input).map(|waker| *waker = Some(cx.waker().clone()));
         if is_wanted.is_some() {
-            reporter
-                .set(std::task::ready!(caught(|| answering.as_mut().poll(cx)).unwrap_or(Poll::Ready(None))));
+            let polled = caught(|| answering.as_mut().poll(cx)).unwrap_or(Poll::Ready(None));
+            reporter.answer = std::task::ready!(polled);
         }
         Poll::Ready(())
     })));
@@ -44,17 +46,11 @@ struct Reporter {
     answer: Option<Result<Object, InputError>>,
 }
 
-impl Reporter {
-    fn set(&mut self, answer: Option<Result<Object, InputError>>) {
-        self.answer = answer;
-    }
-}
-
 impl Drop for Reporter {
     fn drop(&mut self) {
         // The user's error is read here, since their code must not run under the lock.
         let plain = |error: InputError| {
-            if error.is::<crate::jsonrpc::RpcError>() { error } else { error.to_string().into() }
+            if error.is::<RpcError>() { error } else { error.to_string().into() }
         };
         let answer = self
             .answer
