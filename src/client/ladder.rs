@@ -166,7 +166,7 @@ impl Ladder {
             }
             (Initialize { probe_is_open }, Input::Initialize(Err(failure))) => {
                 let is_modern = is_modern(&failure)
-                    || failure.status() == 404 && failure.has_code(code::METHOD_NOT_FOUND);
+                    || (failure.status() == 404 || self.is_stdio) && failure.has_code(code::METHOD_NOT_FOUND);
                 let next = match failure.status() {
                     // The server is modern and slow: the probe's answer is still to come.
                     _ if is_modern && probe_is_open => (PatientProbe, Action::Wait),

@@ -10,7 +10,7 @@ use crate::client::session::Session;
 use crate::client::wire::{Answer, Failure, Nature, Outgoing};
 use crate::client::{Client, ErrorKind, ExchangeId, Output, TransportError};
 use crate::host::Program;
-use crate::jsonrpc::{self, Id, Message, Packet, ParseError, Response, RpcError};
+use crate::jsonrpc::{self, Id, Message, Packet, ParseError, Response, RpcError, code};
 use crate::stdio::{self, TooLong};
 use crate::text::Printable;
 
@@ -57,26 +57,26 @@ impl Client {
                     Err(error) => self.skip_line(&error, &line),
                 }),
                 Ok((Err(error), line)) => self.skip_line(&error, &line),
-                Err(TooLong { id, has_method }) => {
-                    tracing::warn!(
-                        limit = self.limits.max_message,
-                        "a line from the server is too long, and is skipped"
-                    );
-                    let failure =
-                        Failure::new(ErrorKind::TooLarge(self.limits.max_message), Nature::Unusable);
-                    self.line_answered(id.as_ref().filter(|_| !has_method), Err(failure));
-                }
+                Err(too_long) => self.skip_long_line(too_long),
             }
         }
     }
 
     pub(in crate::client) fn process_ended(&mut self, exchange: ExchangeId, error: Option<TransportError>) {
-        self.read_lines(exchange, Bytes::from_static(b"\n"));
-        if self.stdio.as_mut().and_then(|stdio| stdio.process.take_if(|(id, _)| *id == exchange)).is_none() {
+        let Some((_, mut decoder)) =
+            self.stdio.as_mut().and_then(|stdio| stdio.process.take_if(|(id, _)| *id == exchange))
+        else {
             return;
-        }
+        };
         let failure =
             Failure::transport(error.unwrap_or_else(|| TransportError::broken("the server's process ended")));
+        // An answer may lack its line break. One that is cut short is better explained by the exit.
+        if let (Session::Ready(_), Some(Ok(line))) =
+            (&self.session, decoder.decode(&mut Bytes::from_static(b"\n")))
+            && let Ok(Packet::Single(message)) = jsonrpc::parse(&line, self.limits.max_depth)
+        {
+            self.line_heard(message);
+        }
         match self.session {
             Session::Negotiating(_) => self.climb(Input::ProcessEnded(failure)),
             Session::Ready(_) => {
@@ -120,6 +120,20 @@ impl Client {
         }
     }
 
+    fn skip_long_line(&mut self, TooLong { id, has_method }: TooLong) {
+        let limit = self.limits.max_message;
+        tracing::warn!(limit, "a line from the server is too long, and is skipped");
+        match id {
+            Some(id) if has_method => {
+                self.refuse_line(&id, code::INVALID_REQUEST, ErrorKind::TooLarge(limit))
+            }
+            Some(id) => {
+                self.line_answered(Some(&id), Err(Failure::new(ErrorKind::TooLarge(limit), Nature::Unusable)))
+            }
+            None => {}
+        }
+    }
+
     /// Programs print all sorts of things. Only what was meant as a message has anyone waiting for it.
     fn skip_line(&mut self, error: &ParseError, line: &Bytes) {
         let start = String::from_utf8_lossy(&line[..line.len().min(200)]);
@@ -133,8 +147,14 @@ impl Client {
                 result: serde_json::Value::from(start).into(),
             };
             self.line_answered(Some(id), Err(Failure::new(kind, Nature::Unusable)));
-        } else if let Some(link) = self.session.link().cloned() {
-            self.respond(id, Err(&RpcError::new(error.code(), error.to_string())), &link);
+        } else {
+            self.refuse_line(id, error.code(), error);
+        }
+    }
+
+    fn refuse_line(&mut self, id: &Id, code: i64, problem: impl ToString) {
+        if let Some(link) = self.session.link().cloned() {
+            self.respond(id, Err(&RpcError::new(code, problem.to_string())), &link);
         }
     }
 }

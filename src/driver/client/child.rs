@@ -12,6 +12,13 @@ use super::shared::Shared;
 use crate::client::{ExchangeId, TransportError};
 use crate::driver::read::poll_bytes;
 use crate::host::{Program, Socket};
+use crate::time::Instant;
+
+/// How often it reads before other tasks get a turn, since a process can write faster than it is understood.
+const READS_IN_A_TURN: usize = 4;
+
+/// Shorter values are no secrets, and masking them would garble ordinary words.
+const SHORTEST_SECRET: usize = 6;
 
 /// What the machine has for one process.
 #[derive(Default)]
@@ -22,7 +29,14 @@ pub(super) struct Stdin {
 
 pub(super) fn run(shared: &Arc<Shared>, exchange: ExchangeId, program: Arc<Program>) {
     let error = TransportError::broken("the executor dropped the task that carried it");
-    let mut child = Child { shared: Arc::clone(shared), exchange, unwritten: VecDeque::new(), error };
+    let mut child = Child {
+        shared: Arc::clone(shared),
+        exchange,
+        unwritten: VecDeque::new(),
+        size: 0,
+        stuck_since: None,
+        error,
+    };
     shared.host.spawn(Box::pin(async move { child.live(&program).await }));
 }
 
@@ -30,6 +44,10 @@ struct Child {
     shared: Arc<Shared>,
     exchange: ExchangeId,
     unwritten: VecDeque<Bytes>,
+    /// Of those lines.
+    size: usize,
+    /// Since when there have been too many, and the process has taken none.
+    stuck_since: Option<Instant>,
     /// What its calls are told at its end.
     error: TransportError,
 }
@@ -40,26 +58,33 @@ impl Child {
             Err(error) => TransportError::unsent(format!("{:?} cannot be started: {error}", program.name)),
             Ok(mut process) => {
                 poll_fn(|cx| self.poll(process.socket(), cx)).await;
-                TransportError::broken(process.end(self.shared.limits.close_wait).await)
+                let mut exit = process.end(self.shared.limits.close_wait).await;
+                // Programs like to quote the key that they refuse.
+                let values = program.env.iter().filter_map(|(_, value)| value.to_str());
+                for secret in values.filter(|value| value.len() >= SHORTEST_SECRET) {
+                    exit.stderr = exit.stderr.replace(secret, "***");
+                }
+                TransportError::broken(exit)
             }
         };
     }
 
-    /// Ends when the process has closed its stdout, or is no longer wanted.
+    /// Ends when the process has closed its stdout, has stopped reading, or is no longer wanted.
     fn poll(&mut self, socket: &mut dyn Socket, cx: &mut Context<'_>) -> Poll<()> {
-        loop {
+        for _ in 0..READS_IN_A_TURN {
             let mut state = self.shared.lock();
             let is_wanted = state.machine.is_open(self.exchange);
             if let Some(stdin) = state.children.get_mut(&self.exchange) {
+                self.size += stdin.lines.iter().map(Bytes::len).sum::<usize>();
                 self.unwritten.append(&mut stdin.lines);
                 stdin.waker = Some(cx.waker().clone());
             }
             drop(state);
             // A process that has closed its stdin is about to end, and its last words say more than this error.
             if let Poll::Ready(Err(_)) = self.poll_write(socket, cx) {
-                self.unwritten.clear();
+                (self.unwritten, self.size, self.stuck_since) = Default::default();
             }
-            if !is_wanted {
+            if !is_wanted || self.is_deaf() {
                 return Poll::Ready(());
             }
             let Some(chunk) = ready!(poll_bytes(socket, cx)).ok().filter(|chunk| !chunk.is_empty()) else {
@@ -67,12 +92,28 @@ impl Child {
             };
             self.shared.update(|state, now| state.machine.handle_body(self.exchange, chunk, now));
         }
+        cx.waker().wake_by_ref();
+        Poll::Pending
+    }
+
+    /// Without this, what waits for a process that never reads would have no bound.
+    fn is_deaf(&mut self) -> bool {
+        let Shared { limits, host, .. } = &*self.shared;
+        let is_deaf = self.size > limits.max_message && {
+            let now = host.now().monotonic;
+            now - *self.stuck_since.get_or_insert(now) >= limits.timeout
+        };
+        if is_deaf {
+            tracing::warn!(waiting = self.size, "the server's process reads nothing, and is ended");
+        }
+        is_deaf
     }
 
     fn poll_write(&mut self, socket: &mut dyn Socket, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         while let Some(line) = self.unwritten.front_mut() {
             let written = ready!(socket.poll_write(cx, &[IoSlice::new(line)]))?;
             line.advance(written);
+            (self.size, self.stuck_since) = (self.size - written, None);
             self.unwritten.pop_front_if(|line| line.is_empty());
         }
         Poll::Ready(Ok(()))

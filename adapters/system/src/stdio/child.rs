@@ -3,7 +3,8 @@
 use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::io::{self, BufRead, BufReader, Read};
-use std::process::{Child, ChildStderr, Command, Stdio};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::process::{Child, ChildStderr, Command, ExitStatus, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::task::{Poll, Waker};
@@ -27,7 +28,7 @@ const MAX_LINE: u64 = 64 << 10;
 /// How long a process gets between being asked to end and being killed.
 const LAST_CHANCE: Duration = Duration::from_secs(1);
 
-/// How long its last output is waited for. A process that it has started may hold its pipes open for ever.
+/// How long its last output is waited for. A process that has left its group may hold its pipes open for ever.
 const LAST_WORDS: Duration = Duration::from_millis(250);
 
 #[derive(Default)]
@@ -55,8 +56,9 @@ struct Running {
 
 /// Answers [`Host::launch`](mcp_sansio::host::Host::launch).
 pub fn launch(program: &Program) -> io::Result<Box<dyn Process>> {
-    let mut child = Supervised(command(program).spawn()?);
-    let pipes = child.0.stdin.take().zip(child.0.stdout.take()).zip(child.0.stderr.take());
+    let mut child = Supervised { child: command(program).spawn()?, is_reaped: false };
+    let Child { stdin, stdout, stderr, .. } = &mut child.child;
+    let pipes = stdin.take().zip(stdout.take()).zip(stderr.take());
     let ((stdin, stdout), stderr) = pipes.expect("all three are piped");
     let (streams, report, (order, orders)) =
         (Streams::new(stdout, stdin)?, SharedReport::default(), mpsc::channel());
@@ -103,7 +105,8 @@ fn listen(stderr: ChildStderr, program: &Program, report: &SharedReport) {
         });
         let text = String::from_utf8_lossy(line.trim_ascii_end());
         match &program.on_stderr {
-            Some(on_stderr) => on_stderr(&text),
+            // If a panic ended this thread, the process would die of its next line.
+            Some(on_stderr) => drop(catch_unwind(AssertUnwindSafe(|| on_stderr(&text)))),
             None => tracing::info!(program = ?program.name, stderr = %Printable(&text)),
         }
         line.clear();
@@ -111,7 +114,10 @@ fn listen(stderr: ChildStderr, program: &Program, report: &SharedReport) {
 }
 
 /// Dropping it leaves no process behind.
-struct Supervised(Child);
+struct Supervised {
+    child: Child,
+    is_reaped: bool,
+}
 
 impl Supervised {
     fn supervise(
@@ -128,12 +134,13 @@ impl Supervised {
                 order => break order.unwrap_or(LAST_CHANCE),
             }
         };
-        if !within(patience, || self.has_exited()) {
-            self.signal(false);
-            within(LAST_CHANCE, || self.has_exited());
-        }
+        let pipes_are_closed = || stdout.has_ended() && listener.is_finished();
+        wait_until(patience, || self.has_exited());
+        // Even if it has exited, what it has started may be left.
+        self.signal(false);
+        wait_until(LAST_CHANCE, || self.has_exited() && pipes_are_closed());
         let status = self.reap().map_or_else(|error| error.to_string(), |status| status.to_string());
-        within(LAST_WORDS, || stdout.has_ended() && listener.is_finished());
+        wait_until(LAST_WORDS, pipes_are_closed);
         stdout.end(Ok(()));
         let waker = report.with(|report| {
             report.status = Some(status);
@@ -142,29 +149,49 @@ impl Supervised {
         waker.into_iter().for_each(Waker::wake);
     }
 
-    fn has_exited(&mut self) -> bool {
-        !matches!(self.0.try_wait(), Ok(None))
-    }
-
-    fn reap(&mut self) -> io::Result<std::process::ExitStatus> {
-        if !self.has_exited() {
+    fn reap(&mut self) -> io::Result<ExitStatus> {
+        if !std::mem::replace(&mut self.is_reaped, true) {
             self.signal(true);
-            self.0.kill()?;
+            // It may have left its own group.
+            self.child.kill()?;
         }
-        self.0.wait()
+        self.child.wait()
+    }
+}
+
+#[cfg(unix)]
+impl Supervised {
+    /// Looks without reaping, so that the number of its group cannot go to another. It fails if something else in
+    /// this program has reaped it.
+    fn peek(&self) -> io::Result<bool> {
+        use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
+        let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+        Ok(waitid(WaitId::Pid(Pid::from_child(&self.child)), options)?.is_some())
     }
 
-    /// Only for a process that has not been reaped, whose number cannot have gone to another.
-    #[cfg(unix)]
+    fn has_exited(&mut self) -> bool {
+        self.peek().unwrap_or(true)
+    }
+
     fn signal(&mut self, is_final: bool) {
         use rustix::process::{Pid, Signal, kill_process_group};
-        let _ =
-            kill_process_group(Pid::from_child(&self.0), if is_final { Signal::KILL } else { Signal::TERM });
+        if self.peek().is_ok() {
+            let _ = kill_process_group(
+                Pid::from_child(&self.child),
+                if is_final { Signal::KILL } else { Signal::TERM },
+            );
+        }
+    }
+}
+
+#[cfg(not(unix))]
+impl Supervised {
+    fn has_exited(&mut self) -> bool {
+        !matches!(self.child.try_wait(), Ok(None))
     }
 
-    #[cfg(not(unix))]
     fn signal(&mut self, _is_final: bool) {
-        let _ = self.0.kill();
+        let _ = self.child.kill();
     }
 }
 
@@ -174,15 +201,11 @@ impl Drop for Supervised {
     }
 }
 
-fn within(patience: Duration, mut has_happened: impl FnMut() -> bool) -> bool {
+fn wait_until(patience: Duration, mut has_happened: impl FnMut() -> bool) {
     let start = Instant::now();
-    while !has_happened() {
-        if start.elapsed() >= patience {
-            return false;
-        }
+    while !has_happened() && start.elapsed() < patience {
         thread::sleep(Duration::from_millis(2));
     }
-    true
 }
 
 impl Process for Running {
