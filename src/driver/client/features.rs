@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 
 use super::{Client, invalid};
 use crate::client::{Error, ErrorKind, Outcome, Page, Pager};
-use crate::jsonrpc::{Json, Object};
+use crate::jsonrpc::{Json, Object, code};
 use crate::model::{
     CallToolResult, CompleteParams, CompleteResult, Completion, GetPromptResult, ListPromptsResult,
     ListResourceTemplatesResult, ListResourcesResult, ListToolsResult, Prompt, ReadResourceResult, Resource,
@@ -98,10 +98,18 @@ impl Client {
         method: &'static str,
         items: fn(P) -> Vec<T>,
     ) -> Result<Vec<T>, Error> {
-        let (mut pager, mut params) = (Pager::new(self.owner.0.limits.max_pages), Object::default());
-        let mut all = Vec::new();
+        let start = || (Pager::new(self.owner.0.limits.max_pages), Object::default(), Vec::new());
+        let ((mut pager, mut params, mut all), mut may_restart) = (start(), true);
         loop {
-            let page = self.call(method.into(), params).await?;
+            let has_cursor = !params.is_empty();
+            let page = match self.call(method.into(), params).await {
+                // The cursor is out of date, perhaps since it came from the cache, which has now dropped it.
+                Err(error) if has_cursor && may_restart && is_invalid_params(&error) => {
+                    ((pager, params, all), may_restart) = (start(), false);
+                    continue;
+                }
+                page => page?,
+            };
             let turned = pager.turn(&page)?;
             if turned != Page::Again {
                 all.extend(items(decode(page)?));
@@ -110,6 +118,10 @@ impl Client {
             params = next;
         }
     }
+}
+
+fn is_invalid_params(error: &Error) -> bool {
+    matches!(error.kind(), ErrorKind::Rpc { error, .. } if error.code == code::INVALID_PARAMS)
 }
 
 fn decode<T: DeserializeOwned>(result: Object) -> Result<T, Error> {
