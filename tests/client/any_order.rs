@@ -12,6 +12,7 @@ const METHODS: [&str; 6] =
 fn oblige(rig: &mut Rig, to: &Sent) {
     let result = json!({ "supportedVersions": [MODERN], "protocolVersion": LEGACY });
     match &*to.what {
+        _ if !rig.processes.is_empty() => rig.tell(to, to.result(result)),
         "GET" => {
             rig.head(to, 200, EVENTS);
             rig.body(to, "event: endpoint\ndata: /in\n\n");
@@ -45,27 +46,47 @@ const EVENT_TEXTS: &[fn(&Sent) -> String] = &[
     |about| format!("data: {}\n\n", about.result(json!({ "protocolVersion": LEGACY }))),
     |about| format!("data: {}\n\n", about.result(json!(1))),
     |about| format!("id: 1\ndata: {}\n\n", about.progress()),
-    |_| format!("data: {}\n\n", notification("notifications/subscriptions/acknowledged", json!({}))),
+    |about| format!("data: {}\n\n", about.on_listen("notifications/subscriptions/acknowledged", json!({}))),
     |_| format!("data: {}\n\n", json!({ "jsonrpc": "2.0", "id": 1, "method": "ping" })),
+    |about| {
+        format!("data: {}\n\n", about.result(json!({ "resultType": "input_required", "requestState": "s" })))
+    },
+    |about| {
+        let asked = json!({ "a": { "method": "roots/list" }, "b": { "method": "roots/list" } });
+        format!(
+            "data: {}\n\n",
+            about.result(json!({ "resultType": "input_required", "inputRequests": asked }))
+        )
+    },
+    |about| format!("data: {}\n\n", about.result(json!({ "ttlMs": 5000 }))),
+    |_| format!("data: {}\n\n", json!({ "jsonrpc": "2.0", "id": 1, "method": "roots/list" })),
+    |about| {
+        format!(
+            "data: {}\n\n",
+            notification("notifications/cancelled", json!({ "requestId": about.message["id"] }))
+        )
+    },
+    |_| format!("data: {}\n\n", notification("notifications/cancelled", json!({ "requestId": 1 }))),
+    |_| format!("data: {}\n\n", notification("notifications/resources/updated", json!({ "uri": "a:" }))),
     |_| "id: 2\nretry: 10\ndata:\n\n".into(),
     |_| format!("data: {:2000}", ""),
 ];
 
 fn play(
-    start: Option<Generation>,
+    (kind, is_ready): (Kind, bool),
     steps: &[(u8, usize, usize, usize)],
 ) -> Result<Vec<String>, TestCaseError> {
-    let mut config = Config::new(URL);
+    let mut config = config_for(kind);
     (config.limits.max_message, config.limits.max_calls) = (900, 6);
-    let mut rig = start.map_or_else(|| Rig::new(config.clone()), |it| Rig::ready_with(config.clone(), it));
+    let mut rig = if is_ready { Rig::ready_with(config, kind.0) } else { Rig::new(config) };
     rig.sent.extend(rig.stream.clone());
     rig.done.clear();
     let mut calls = Vec::new();
-    for &(kind, a, b, c) in steps {
+    for &(step, a, b, c) in steps {
         let open: Vec<_> =
             rig.sent.iter().filter(|sent| rig.client.is_open(sent.exchange)).cloned().collect();
         let pick = |n: usize| &open[n % open.len()];
-        match kind {
+        match step {
             0 if a % 4 == 0 => rig.input(Client::close),
             1..4 if !calls.is_empty() => rig.input(|client, now| client.cancel(calls[a % calls.len()], now)),
             4..10 => rig.wait([100 * MS, SECOND, 6 * SECOND, 61 * SECOND][a % 4]),
@@ -76,8 +97,14 @@ fn play(
             13..38 if !open.is_empty() => TREATMENTS[b % TREATMENTS.len()](&mut rig, pick(a)),
             38..52 if !open.is_empty() => {
                 rig.head(pick(a), 200, EVENTS);
-                rig.body(pick(a), EVENT_TEXTS[b % EVENT_TEXTS.len()](pick(c)));
+                let text = EVENT_TEXTS[b % EVENT_TEXTS.len()](pick(c));
+                rig.body(pick(a), if kind.1 { text.replace("data: ", "") } else { text });
             }
+            52..58 if !rig.asked.is_empty() => rig.give(if a % 4 == 0 { Err("no") } else { Ok(json!({})) }),
+            58..61 => calls.push(rig.subscribe(&[Change::resource("a:"), Change::Tools][..1 + a % 2])),
+            61 => calls.push(
+                rig.input(|client, now| client.notify("x", object(json!({})), CallOptions::default(), now)),
+            ),
             _ => {
                 let options = CallOptions::default().with_progress();
                 let options = if b % 2 == 0 { options.safe_to_repeat() } else { options };
@@ -85,11 +112,16 @@ fn play(
             }
         }
     }
-    // Left alone, only an acknowledged listen goes on.
+    // Left alone, only an acknowledged listen and a subscription that has been in place go on.
     rig.wait(3600 * SECOND);
     for call in calls.iter().filter(|call| !rig.done.contains_key(call)) {
-        prop_assert!(rig.notifications.iter().any(|(carrier, _)| *carrier == Some(*call)), "{call:?} hangs");
+        let is_live = rig.updates.iter().any(|(subscription, _)| subscription == call);
+        prop_assert!(
+            is_live || rig.notifications.iter().any(|(carrier, _)| *carrier == Some(*call)),
+            "{call:?} hangs"
+        );
     }
+    prop_assert!(rig.asked.is_empty());
     rig.input(Client::close);
     rig.wait(2 * SECOND);
     prop_assert!(rig.is_closed);
@@ -104,8 +136,8 @@ proptest! {
 
     #[test]
     fn every_call_ends_once_nothing_is_left_and_a_replay_is_the_same(
-        start in prop::sample::select(&[None, Some(Modern), Some(Legacy), Some(HttpSse)][..]),
-        steps in prop::collection::vec((0..60u8, 0..999usize, 0..999usize, 0..999usize), 0..120),
+        start in (prop::sample::select(Vec::from_iter(every_kind())), prop::bool::weighted(0.75)),
+        steps in prop::collection::vec((0..70u8, 0..999usize, 0..999usize, 0..999usize), 0..120),
     ) {
         prop_assert_eq!(play(start, &steps)?, play(start, &steps)?);
     }

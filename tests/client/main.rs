@@ -3,16 +3,21 @@
 
 mod answers;
 mod any_order;
+mod cache;
 mod closing;
 mod headers;
 mod http;
 mod http_sse;
+mod input;
 mod ladder;
+mod messages;
 mod pager;
 mod repeats;
 mod rig;
 mod sessions;
+mod stdio;
 mod streams;
+mod subscriptions;
 #[path = "../support/mod.rs"]
 mod support;
 mod time;

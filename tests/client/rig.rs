@@ -6,10 +6,12 @@ use std::sync::Arc;
 pub(crate) use std::time::Duration;
 
 pub(crate) use mcp_sansio::client::{CallId, CallOptions, Config, ErrorKind, Outcome, TransportError};
-use mcp_sansio::client::{Client, Error, Event, ExchangeId, Output};
+use mcp_sansio::client::{Client, Error, Event, ExchangeId, InputId, Output};
+use mcp_sansio::host::Program;
 use mcp_sansio::http::{HeaderMap, Response};
 use mcp_sansio::jsonrpc::{Json, Object};
 use mcp_sansio::model::Server;
+pub(crate) use mcp_sansio::protocol::Change;
 pub(crate) use mcp_sansio::protocol::Generation::{self, HttpSse, Legacy, Modern};
 use mcp_sansio::time::Now;
 pub(crate) use serde_json::{Value, json};
@@ -24,6 +26,21 @@ pub(crate) const SECOND: Duration = Duration::from_secs(1);
 
 pub(crate) type Headers = &'static [(&'static str, &'static str)];
 
+/// A generation, and whether it is spoken over stdio.
+pub(crate) type Kind = (Generation, bool);
+pub(crate) const MODERN_KINDS: [Kind; 2] = [(Modern, false), (Modern, true)];
+pub(crate) const OLDER_KINDS: [Kind; 3] = [(Legacy, false), (Legacy, true), (HttpSse, false)];
+
+pub(crate) fn every_kind() -> impl Iterator<Item = Kind> {
+    MODERN_KINDS.into_iter().chain(OLDER_KINDS)
+}
+
+/// The settings of a client that can be asked for forms and roots.
+pub(crate) fn config_for((_, is_stdio): Kind) -> Config {
+    let config = if is_stdio { Program::new("server").into() } else { Config::new(URL) };
+    config.on_form_blocking(|_| unreachable!()).on_roots_blocking(|| unreachable!())
+}
+
 /// One way for a server to treat a request.
 pub(crate) type Treatment = fn(&mut Rig, &Sent);
 
@@ -36,6 +53,7 @@ pub(crate) struct Sent {
     pub url: String,
     pub headers: HeaderMap,
     pub message: Value,
+    pub text: String,
 }
 
 impl Sent {
@@ -55,6 +73,12 @@ impl Sent {
         let mut refusal = self.error(-32022, "Unsupported version");
         refusal["error"]["data"] = json!({ "supported": supported });
         refusal
+    }
+
+    /// A notification that names this listen.
+    pub(crate) fn on_listen(&self, method: &str, mut params: Value) -> Value {
+        params["_meta"] = json!({ "io.modelcontextprotocol/subscriptionId": self.message["id"] });
+        notification(method, params)
     }
 
     pub(crate) fn progress(&self) -> Value {
@@ -84,8 +108,14 @@ pub(crate) struct Rig {
     pub done: BTreeMap<CallId, Result<Object, Error>>,
     pub progress: Vec<CallId>,
     pub notifications: Vec<(Option<CallId>, String)>,
+    /// The questions that are still open.
+    pub asked: Vec<InputId>,
+    /// `live` or `again` with what was granted, or a change.
+    pub updates: Vec<(CallId, String)>,
+    /// Every process that was started.
+    pub processes: Vec<ExchangeId>,
     pub server: Option<Arc<Server>>,
-    /// The GET of the last handshake: unanswered in Streamable HTTP, and open in HTTP+SSE.
+    /// The GET of the last handshake: unanswered in Streamable HTTP, and open in HTTP+SSE. On stdio, any line.
     pub stream: Option<Sent>,
     pub is_closed: bool,
     /// Every output, as `Debug` shows it.
@@ -104,6 +134,9 @@ impl Rig {
             done: BTreeMap::new(),
             progress: Vec::new(),
             notifications: Vec::new(),
+            asked: Vec::new(),
+            updates: Vec::new(),
+            processes: Vec::new(),
             server: None,
             stream: None,
             is_closed: false,
@@ -114,6 +147,10 @@ impl Rig {
 
     pub(crate) fn ready(generation: Generation) -> Self {
         Self::ready_with(URL, generation)
+    }
+
+    pub(crate) fn of(kind: Kind) -> Self {
+        Self::ready_with(config_for(kind), kind.0)
     }
 
     pub(crate) fn ready_with(config: impl Into<Config>, generation: Generation) -> Self {
@@ -131,16 +168,15 @@ impl Rig {
             assert!(!self.is_closed || matches!(output, Output::Event(Event::Done { .. })), "{output:?}");
             self.log.push(format!("{output:?}"));
             match output {
-                Output::Spawn { .. } | Output::Write { .. } | Output::Run { .. } => {
-                    panic!("this rig speaks only HTTP")
+                Output::Run { .. } => panic!("this rig has no OAuth"),
+                Output::Spawn { exchange, .. } => self.processes.push(exchange),
+                Output::Write { exchange, line } => {
+                    assert_eq!(line.iter().position(|byte| b"\r\n".contains(byte)), Some(line.len() - 1));
+                    self.record(exchange, http::Request::new(()).into_parts().0, &line);
                 }
                 Output::Send { exchange, request, .. } => {
                     let (head, body) = request.into_parts();
-                    let message: Value = serde_json::from_slice(&body.into_bytes()).unwrap_or_default();
-                    let other = if message.is_null() { head.method.as_str() } else { "response" };
-                    let what = message["method"].as_str().unwrap_or(other).to_owned();
-                    let (url, headers) = (head.uri.to_string(), head.headers);
-                    self.sent.push_back(Sent { exchange, what, url, headers, message });
+                    self.record(exchange, head, &body.into_bytes());
                 }
                 Output::Abort { exchange, .. } => {
                     assert!(!self.aborted.contains(&exchange), "aborted twice");
@@ -153,12 +189,66 @@ impl Rig {
                 Output::Event(Event::Notification { call, notification }) => {
                     self.notifications.push((call, notification.method));
                 }
+                Output::Event(Event::InputNeeded { input, .. }) => self.asked.push(input),
+                Output::Event(Event::InputWithdrawn(input)) => {
+                    self.asked.remove(self.asked.iter().position(|open| *open == input).expect("not open"));
+                }
+                Output::Event(Event::Listening { call, granted, is_again }) => {
+                    let word = if is_again { "again" } else { "live" };
+                    self.updates.push((call, format!("{word} {:?}", Vec::from_iter(granted.changes()))));
+                }
+                Output::Event(Event::Changed { call, change }) => {
+                    self.updates.push((call, format!("{change:?}")))
+                }
                 Output::Event(Event::Ready(server)) => self.server = Some(server),
                 Output::Event(Event::Closed) => self.is_closed = true,
                 Output::Event(other) => panic!("{other:?}"),
             }
         }
         returned
+    }
+
+    fn record(&mut self, exchange: ExchangeId, head: http::request::Parts, body: &[u8]) {
+        let (text, url) = (String::from_utf8_lossy(body).into_owned(), head.uri.to_string());
+        let message: Value = serde_json::from_slice(body).unwrap_or_default();
+        let other = if message.is_null() { head.method.as_str() } else { "response" };
+        let what = message["method"].as_str().unwrap_or(other).to_owned();
+        self.sent.push_back(Sent { exchange, what, url, headers: head.headers, message, text });
+    }
+
+    /// Answers the oldest open question.
+    pub(crate) fn give(&mut self, answer: Result<Value, &str>) {
+        let input = self.asked.remove(0);
+        self.input(|client, now| client.handle_input(input, answer.map(object).map_err(Into::into), now));
+    }
+
+    pub(crate) fn subscribe(&mut self, changes: &[Change]) -> CallId {
+        let filter = changes.iter().cloned().collect();
+        self.input(|client, now| client.subscribe(&filter, CallOptions::default(), now))
+    }
+
+    pub(crate) fn cancel(&mut self, call: CallId) {
+        self.input(|client, now| client.cancel(call, now));
+    }
+
+    /// Sends a message about a request, or on a GET stream, by whichever way the transport has for that.
+    pub(crate) fn tell(&mut self, about: &Sent, message: impl ToString) {
+        if !self.processes.is_empty() {
+            self.body(about, message.to_string() + "\n");
+        } else if self.server.as_ref().is_some_and(|server| server.generation == HttpSse) {
+            self.event(&self.stream.clone().unwrap(), message);
+        } else {
+            self.head(about, 200, EVENTS);
+            self.event(about, message);
+        }
+    }
+
+    /// Like `serve`, on any transport.
+    #[track_caller]
+    pub(crate) fn answer(&mut self, what: &str, result: Value) -> Sent {
+        let sent = self.take(what);
+        self.tell(&sent, sent.result(result));
+        sent
     }
 
     pub(crate) fn request(&mut self, method: &'static str, params: Value, options: CallOptions) -> CallId {
@@ -271,12 +361,21 @@ impl Rig {
     /// Plays a server of this generation down the whole ladder. Sessions are `s1`, `s2` and so on.
     #[track_caller]
     pub(crate) fn handshake(&mut self, generation: Generation) {
+        let (modern, is_stdio) = (json!({ "supportedVersions": [MODERN] }), !self.processes.is_empty());
+        let agreed =
+            json!({ "protocolVersion": LEGACY, "capabilities": { "tools": { "listChanged": true } } });
         if generation == Modern {
-            self.serve("server/discover", json!({ "supportedVersions": [MODERN] }));
+            (if is_stdio { Self::answer } else { Self::serve })(self, "server/discover", modern);
+            return;
+        } else if is_stdio {
+            let probe = self.take("server/discover");
+            self.tell(&probe, probe.error(-32601, "Method not found"));
+            self.answer("initialize", agreed);
+            self.stream = Some(self.take("notifications/initialized"));
             return;
         }
         self.sessions += 1;
-        let (session, agreed) = (format!("s{}", self.sessions), json!({ "protocolVersion": LEGACY }));
+        let session = format!("s{}", self.sessions);
         self.dismiss("server/discover", 400);
         let initialize = self.take("initialize");
         assert_eq!(initialize.header("mcp-session-id"), None);

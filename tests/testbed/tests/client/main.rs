@@ -18,11 +18,14 @@ macro_rules! on_both_adapters {
 }
 
 mod closing;
+mod features;
 mod http;
 mod options;
 mod pool;
 mod proxy;
 mod requests;
 mod sharing;
+#[cfg(unix)]
+mod stdio;
 mod support;
 mod tls;

@@ -1,11 +1,15 @@
 //! Listings, raw requests and notifications.
 
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+
 use mcp_sansio_blocking::{Error, ErrorKind, Json, json};
 
 use crate::support::{Adapter, Server, assert_says, echo};
 
 on_both_adapters!(
     a_listing_follows_its_cursors,
+    a_listing_starts_again_once_if_its_cursor_is_refused,
     a_raw_request_keeps_every_digit,
     params_that_are_no_object_are_not_sent,
     every_listener_gets_every_notification_until_the_close,
@@ -27,6 +31,25 @@ fn a_listing_follows_its_cursors(adapter: Adapter) {
     assert_eq!(list(adapter, &[Some(""), Some("b"), None]).unwrap(), "012", "an empty cursor can be real");
     assert_eq!(list(adapter, &[Some("a"), Some("")]).unwrap(), "01", "or it can mean the end");
     assert_says(list(adapter, &[Some("a"), Some("b"), Some("a")]).unwrap_err(), "loop");
+}
+
+fn a_listing_starts_again_once_if_its_cursor_is_refused(adapter: Adapter) {
+    for refusals in [1, 2] {
+        let asked = AtomicU32::new(0);
+        let server = Server::start(move |request, peer| {
+            let answer = match request.json["params"].get("cursor") {
+                None => request.answer(json!({ "tools": [{ "name": "a" }], "nextCursor": "c", "ttlMs": 900_000 })),
+                Some(_) if asked.fetch_add(1, Relaxed) == refusals => request.answer(json!({ "tools": [{ "name": "b" }] })),
+                Some(_) => json!({ "jsonrpc": "2.0", "id": request.json["id"], "error": { "code": -32602, "message": "stale" } }).to_string(),
+            };
+            peer.respond("200 OK", &answer);
+        });
+        assert_eq!(
+            adapter.client(&server).list_tools().ok().map(|tools| tools.len()),
+            (refusals == 1).then_some(2)
+        );
+        assert_eq!(server.requests().len(), 5, "the probe, and both pages twice");
+    }
 }
 
 fn a_raw_request_keeps_every_digit(adapter: Adapter) {

@@ -5,7 +5,9 @@ use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
 use mcp_sansio_blocking::model::Tool;
-use mcp_sansio_blocking::{Config, Error, Generation, Json, Network, Notification, Options, json};
+use mcp_sansio_blocking::{
+    Change, Config, Error, Generation, Json, Network, Notification, Options, Update, json,
+};
 use serde::Serialize;
 use serde_json::Value;
 use tokio::runtime::{Builder, Runtime};
@@ -81,12 +83,13 @@ impl Adapter {
 
 macro_rules! either {
     ($self:ident.$($call:tt)*) => {
-        match $self {
-            Client::Tokio(client) => runtime().block_on(client.$($call)*),
-            Client::Blocking(client) => client.$($call)*,
+        match &$self {
+            $crate::support::Client::Tokio(client) => $crate::support::runtime().block_on(client.$($call)*),
+            $crate::support::Client::Blocking(client) => client.$($call)*,
         }
     };
 }
+pub(crate) use either;
 
 impl Client {
     pub(crate) fn with(&self, options: Options) -> Self {
@@ -121,6 +124,16 @@ impl Client {
             }
             Self::Blocking(client) => Box::new(client.notifications().map(Result::unwrap)),
         }
+    }
+
+    pub(crate) fn subscribe(&self, change: Change) -> Result<Box<dyn Iterator<Item = Update> + Send>, Error> {
+        Ok(match self {
+            Self::Tokio(client) => {
+                let mut updates = runtime().block_on(client.subscribe([change]))?;
+                Box::new(std::iter::from_fn(move || runtime().block_on(updates.next())).map(Result::unwrap))
+            }
+            Self::Blocking(client) => Box::new(client.subscribe([change])?.map(Result::unwrap)),
+        })
     }
 
     pub(crate) fn close(&self) {
