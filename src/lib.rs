@@ -43,4 +43,7 @@ pub mod router;
 #[cfg(all(feature = "driver", any(feature = "client", feature = "router")))]
 pub mod driver;
 
+#[cfg(feature = "testing")]
+pub mod testing;
+
 pub use {bytes, http, serde_json::json};

@@ -306,6 +306,18 @@ impl Client {
         self.wire.is_open(exchange) || self.is_process(exchange) || self.is_flow_step(exchange)
     }
 
+    /// How many calls, subscriptions, exchanges, questions and timers are held. After [`Event::Closed`], none is.
+    pub fn entries(&self) -> usize {
+        let tables = [
+            self.calls.len(),
+            self.attempts.len(),
+            self.subscriptions.len(),
+            self.inputs.len(),
+            self.wire.entries(),
+        ];
+        tables.iter().sum::<usize>() + usize::from(self.deadline().is_some())
+    }
+
     /// The bounds that the client was made with.
     pub fn limits(&self) -> &Limits {
         &self.limits
@@ -324,7 +336,7 @@ impl Client {
                 self.answer(request, link, Some(call))
             }
             (_, Heard::Request(request, link)) => self.answer(request, link, None),
-            (_, Heard::InvalidRequest(id, error, link)) => self.respond(&id, Err(&error), &link),
+            (_, Heard::InvalidRequest(id, error, link)) => self.respond(&id, Err(&error), &link, None),
             (Some(Purpose::Call(call)), Heard::Notification(note)) => self.notified(Some(call), note),
             (_, Heard::Notification(note)) => self.notified(None, note),
             (Some(Purpose::Call(call)), heard) => self.call_heard(call, heard),

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::wire::{Heard, Link, Outgoing, Purpose};
-use super::{Client, Timer};
+use super::{CallId, Client, Timer};
 use crate::jsonrpc::{Id, Object, RpcError, encode_response};
 
 /// A server decides how many requests it makes, so it must not decide how many connections that opens.
@@ -29,10 +29,19 @@ fn size(notice: &Outgoing) -> usize {
 }
 
 impl Client {
-    pub(super) fn respond(&mut self, id: &Id, outcome: Result<&Object, &RpcError>, link: &Arc<Link>) {
+    /// An answer for a `call` has that call's own headers, which may be what lets it in.
+    pub(super) fn respond(
+        &mut self,
+        id: &Id,
+        outcome: Result<&Object, &RpcError>,
+        link: &Arc<Link>,
+        call: Option<CallId>,
+    ) {
         // A stream that was opened during the handshake lacks what has been learnt since.
         let link = self.session.link().filter(|current| current.epoch == link.epoch).unwrap_or(link);
-        self.send_notice(Outgoing::post(link, encode_response(id, outcome)));
+        let mut answer = Outgoing::post(link, encode_response(id, outcome));
+        answer.call_headers = call.and_then(|call| self.calls.get(&call)?.options.headers.clone());
+        self.send_notice(answer);
     }
 
     pub(super) fn send_notice(&mut self, notice: Outgoing) {

@@ -47,9 +47,8 @@ impl Client {
             _ => {}
         }
         if is_current
-            && link.session_id.is_none()
             && link.generation != Generation::HttpSse
-            && has_changed(&failure)
+            && has_changed(&failure, link.session_id.is_some())
         {
             tracing::debug!(cause = %failure.kind, "the server may speak another generation now");
             self.lose_session();
@@ -74,8 +73,9 @@ impl Client {
     }
 }
 
-/// A server without sessions has no other way to show that it has been replaced.
-fn has_changed(failure: &Failure) -> bool {
+/// A server that knows no sessions has no other way to show that it has replaced one that did, or another.
+fn has_changed(failure: &Failure, had_session: bool) -> bool {
     let is_unanswered = matches!(failure.nature, Nature::Refused { has_own_id: false, .. });
-    failure.has_code(code::UNSUPPORTED_VERSION) || is_unanswered && matches!(failure.status(), 400 | 405)
+    failure.has_code(code::UNSUPPORTED_VERSION)
+        || !had_session && is_unanswered && matches!(failure.status(), 400 | 405)
 }

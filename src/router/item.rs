@@ -46,11 +46,7 @@ pub(super) mod sealed {
         }
 
         fn check(&self) -> Result<Json, SettingError> {
-            let is_scope = |scope: &String| {
-                !scope.is_empty()
-                    && scope.bytes().all(|byte| byte.is_ascii_graphic() && !b"\"\\".contains(&byte))
-            };
-            if !self.needed_scopes().iter().all(is_scope) {
+            if !self.needed_scopes().iter().all(|scope| crate::server::Principal::is_scope(scope)) {
                 return Err(self.mistake("has a scope that is empty, or holds a space or a quote"));
             }
             self.describe().map_err(|problem| self.mistake(&problem))

@@ -46,6 +46,8 @@ pub mod api {
         AuthError, Cache, Call, CallError, Identity, Offer, Principal, Rate, ServerConfig, ServerLimits,
         SettingError, store,
     };
+    #[cfg(feature = "testing")]
+    pub use mcp_sansio::testing;
     pub use mcp_sansio::text::Printable;
     pub use mcp_sansio::time::Now;
     pub use mcp_sansio::{http, json, model};

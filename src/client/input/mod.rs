@@ -45,6 +45,10 @@ impl Inputs {
         Self { capabilities, responders, open: BTreeMap::new() }
     }
 
+    pub(super) fn len(&self) -> usize {
+        self.open.len()
+    }
+
     /// Whether the user may be busy with something that this call waits for.
     pub(super) fn hold_up(&self, call: CallId) -> bool {
         self.open.values().any(|open| open.call.is_none_or(|waiting| waiting == call))
@@ -60,7 +64,7 @@ impl Client {
         call: Option<CallId>,
     ) {
         if method == method::PING {
-            return self.respond(&id, Ok(&Object::default()), &link);
+            return self.respond(&id, Ok(&Object::default()), &link, call);
         } else if matches!(self.session, Session::Closing | Session::Closed) {
             // Nothing would withdraw the question.
             return;
@@ -68,7 +72,7 @@ impl Client {
         let request = InputRequest::new(method, params);
         match self.check_input(&request, 1) {
             Ok(()) => self.ask_user(request, call, Asker::Request(id, link)),
-            Err(refusal) => self.respond(&id, Err(&refusal), &link),
+            Err(refusal) => self.respond(&id, Err(&refusal), &link, call),
         }
     }
 
@@ -90,7 +94,7 @@ impl Client {
                     let hidden = |_| RpcError::new(code::INTERNAL_ERROR, "The client could not answer");
                     error.downcast().map_or_else(hidden, |error| *error)
                 });
-                self.respond(&id, answer.as_ref(), &link);
+                self.respond(&id, answer.as_ref(), &link, call);
                 self.restart_clocks(call, since);
             }
         }
@@ -114,7 +118,7 @@ impl Client {
         for open in self.withdraw_inputs(|open| open.call == Some(call)) {
             if let Asker::Request(id, link) = open.asker {
                 let refusal = RpcError::new(code::INTERNAL_ERROR, "The call that this was for has ended");
-                self.respond(&id, Err(&refusal), &link);
+                self.respond(&id, Err(&refusal), &link, None);
             }
         }
     }

@@ -154,7 +154,7 @@ impl Client {
 
     fn refuse_line(&mut self, id: &Id, code: i64, problem: impl ToString) {
         if let Some(link) = self.session.link().cloned() {
-            self.respond(id, Err(&RpcError::new(code, problem.to_string())), &link);
+            self.respond(id, Err(&RpcError::new(code, problem.to_string())), &link, None);
         }
     }
 }

@@ -132,6 +132,10 @@ impl Wire {
         }
     }
 
+    pub(super) fn entries(&self) -> usize {
+        self.open.len() + self.by_purpose.len() + self.aside.len()
+    }
+
     pub(super) fn is_open(&self, id: ExchangeId) -> bool {
         self.open.contains_key(&id)
     }

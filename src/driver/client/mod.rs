@@ -114,6 +114,20 @@ impl Client {
         .await;
     }
 
+    /// How much the client holds in its tables. Once it has closed and its callers have left, that is nothing.
+    #[cfg(feature = "testing")]
+    pub fn entries(&self) -> usize {
+        let state = self.owner.0.lock();
+        let tables = [
+            state.mailboxes.len(),
+            state.carriers.len(),
+            state.feeds.len(),
+            state.responding.len(),
+            state.children.len(),
+        ];
+        state.machine.entries() + tables.iter().sum::<usize>()
+    }
+
     fn call(&self, method: Cow<'static, str>, params: Object) -> impl Future<Output = Result<Object, Error>> {
         let span = tracing::info_span!("call", method = &*method, name = params.text("name").as_deref());
         let start = move |machine: &mut Machine, options, now| machine.request(method, params, options, now);

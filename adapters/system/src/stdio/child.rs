@@ -14,7 +14,8 @@ use std::time::{Duration, Instant};
 use mcp_sansio::host::{BoxFuture, Exit, Process, Program, Socket};
 use mcp_sansio::text::Printable;
 
-use super::streams::{Channel, Streams, spawn};
+use super::streams::{Channel, Streams};
+use crate::spawn;
 
 /// What programs need to run, on Unix and on Windows.
 const INHERITED: &str = "HOME LANG LC_ALL LOGNAME PATH SHELL TERM TMPDIR TZ USER \

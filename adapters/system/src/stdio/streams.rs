@@ -2,11 +2,13 @@
 
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind, IoSlice, Read, Write};
+use std::mem;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll, Waker};
-use std::{mem, thread};
 
 use mcp_sansio::host::Socket;
+
+use crate::spawn;
 
 /// How much may wait in each direction.
 const ROOM: usize = 256 << 10;
@@ -103,10 +105,6 @@ impl Streams {
         spawn(move || outgoing.end(outgoing.drain_into(writer)))?;
         Ok(streams)
     }
-}
-
-pub(super) fn spawn(work: impl FnOnce() + Send + 'static) -> io::Result<thread::JoinHandle<()>> {
-    thread::Builder::new().name("mcp-sansio".into()).spawn(work)
 }
 
 impl Socket for Streams {
