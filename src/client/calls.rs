@@ -157,6 +157,11 @@ impl Client {
             Session::Idle if call.goal == Goal::Restore => self.give_up(id, ErrorKind::Cancelled),
             Session::Idle => self.negotiate(),
             Session::Negotiating(_) => {}
+            // An older server would ignore the answers, and run the call from its start.
+            Session::Ready(link) if call.rounds > 0 && link.generation != Generation::Modern => {
+                let kind = ErrorKind::Input("the server that asked has been replaced by an older one".into());
+                self.finish(id, Err(Error::new(kind, Outcome::NotRun)));
+            }
             Session::Ready(link) => {
                 let (is_modern, done) = (link.generation == Generation::Modern, || Some(Object::default()));
                 let known = match (call.goal, &*call.method) {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::future::poll_fn;
 use std::io::IoSlice;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -20,7 +21,8 @@ pub(crate) const URL: &str = "http://localhost:81";
 #[derive(Clone)]
 pub(crate) struct Issuer {
     ledger: Ledger,
-    life: Duration,
+    /// In seconds.
+    pub life: Arc<AtomicU64>,
     /// The principal behind each token that can still be used.
     tokens: Arc<Mutex<BTreeMap<String, Principal>>>,
 }
@@ -29,7 +31,7 @@ impl Issuer {
     pub(crate) fn new(ledger: &Ledger) -> Self {
         Self {
             ledger: ledger.clone(),
-            life: Duration::from_secs(ledger.pick(&[4, 20, 3600])),
+            life: Arc::new(ledger.pick(&[4, 20, 3600]).into()),
             tokens: Arc::default(),
         }
     }
@@ -100,14 +102,13 @@ impl Issuer {
         let Some(principal) = principal else {
             return (400, json!({ "error": "invalid_grant" }).to_string());
         };
+        let life = self.life.load(Ordering::Relaxed);
         let [access, refresh] = [(); 2].map(|()| format!("{:x}", self.ledger.world.random()));
-        tokens
-            .insert(access.clone(), principal.clone().with_expiry(self.ledger.world.now().wall + self.life));
+        tokens.insert(
+            access.clone(),
+            principal.clone().with_expiry(self.ledger.world.now().wall + Duration::from_secs(life)),
+        );
         tokens.insert(refresh.clone(), principal);
-        (
-            200,
-            json!({ "access_token": access, "refresh_token": refresh, "expires_in": self.life.as_secs() })
-                .to_string(),
-        )
+        (200, json!({ "access_token": access, "refresh_token": refresh, "expires_in": life }).to_string())
     }
 }

@@ -26,17 +26,28 @@ fn seeds() -> Range<u64> {
 #[test]
 fn every_guarantee_holds_for_every_seed() {
     let (is_alone, mut total) = (seeds().count() == 1, ledger::Tally::default());
+    let mut failed = Vec::new();
     for seed in seeds() {
-        let run = || {
-            catch_unwind(|| scenario::run(seed, is_alone))
-                .unwrap_or_else(|_| panic!("it fails with SIM_SEEDS={seed}"))
-        };
-        let (trace, tally) = run();
-        if seed % 16 == 0 {
-            assert_eq!(trace, run().0, "the trace is not the same again with SIM_SEEDS={seed}");
+        let checked = catch_unwind(|| {
+            let (trace, tally) = scenario::run(seed, is_alone);
+            assert!(
+                seed % 16 != 0 || trace == scenario::run(seed, false).0,
+                "the same seed gives another trace"
+            );
+            tally
+        });
+        match checked {
+            Ok(tally) => tally.into_iter().for_each(|(what, count)| *total.entry(what).or_default() += count),
+            Err(_) => {
+                println!("that was SIM_SEEDS={seed}");
+                failed.push(seed);
+            }
         }
-        tally.into_iter().for_each(|(what, count)| *total.entry(what).or_default() += count);
+        if failed.len() == 10 {
+            break;
+        }
     }
+    assert!(failed.is_empty(), "it fails with each of these as SIM_SEEDS: {failed:?}");
     println!("{total:#?}");
     // Checks that never meet their case would pass whatever the code does.
     for what in ledger::EXPECTED.iter().filter(|_| seeds().count() >= 400) {

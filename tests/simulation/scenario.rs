@@ -30,6 +30,8 @@ pub(crate) fn run(seed: u64, tells_story: bool) -> (u64, Tally) {
         let callers =
             (0..=ledger.below(3)).map(|number| Caller::new(&ledger, format!("user{number}"))).collect();
         let (open, closed) = storm(&ledger, &mut servers, callers).await;
+        // An HTTP+SSE stream ends with its token, and takes its calls with it.
+        issuer.life.store(3600, Ordering::Relaxed);
         calm(&ledger, &servers, &open).await;
         close(&ledger, servers, [open, closed].concat()).await;
     });
