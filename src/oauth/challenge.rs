@@ -42,8 +42,9 @@ impl Challenge {
                 (found, text) = (word.eq_ignore_ascii_case("bearer").then(Self::default), rest);
                 continue;
             };
+            let rest = rest.trim_ascii_start();
             let value;
-            (value, text) = match rest.trim_ascii_start().strip_prefix('"') {
+            (value, text) = match rest.strip_prefix('"') {
                 Some(quoted) => unquote(quoted),
                 None => rest
                     .find(is_gap)

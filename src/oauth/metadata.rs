@@ -53,7 +53,7 @@ impl IssuerMetadata {
     pub(crate) fn confirm(self, issuer: &str) -> Result<Self, String> {
         match is_same(&self.issuer, issuer) {
             true => Ok(self),
-            false => Err(format!("the metadata of {issuer:.200?} names the issuer {:.200?}", self.issuer)),
+            false => Err(format!("the metadata of {issuer:?} names the issuer {:?}", self.issuer)),
         }
     }
 }
@@ -77,7 +77,7 @@ pub(crate) fn request(
         .header(ACCEPT, "application/json")
         .header(ACCEPT_ENCODING, "identity")
         .header(USER_AGENT, HeaderValue::from_static(crate::protocol::header::AGENT));
-    request.body(body.into()).map_err(|error| format!("{}: {error}", super::reach::shown(&url)))
+    request.body(body.into()).map_err(|error| format!("{}: {error}", super::shown(url.as_str())))
 }
 
 /// The error never quotes the text, which may hold a token.

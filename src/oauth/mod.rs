@@ -9,6 +9,7 @@ mod reach;
 
 pub use self::challenge::Challenge;
 pub use self::reach::Reach;
+pub(crate) use self::reach::shown;
 
 /// The most bytes of a document or a token response that are read.
 pub const MAX_DOCUMENT: usize = 1 << 20;

@@ -42,7 +42,7 @@ impl Reach {
 
     /// An error says what is wrong with the URL, and quotes it without its query.
     pub(crate) fn check(&self, text: &str) -> Result<Url, String> {
-        let url = Url::parse(text).map_err(|error| format!("{text:.100?} is no URL: {error}"))?;
+        let url = Url::parse(text).map_err(|error| format!("\"{text:.100}\" is no URL: {error}"))?;
         let problem = match url.scheme() {
             scheme if scheme != "https" && scheme != self.server.scheme() => "is not https",
             _ if !url.username().is_empty() || url.password().is_some() => "holds credentials",
@@ -51,7 +51,7 @@ impl Reach {
             }
             _ => return Ok(url),
         };
-        Err(format!("{} {problem}", shown(&url)))
+        Err(format!("{} {problem}", shown(text)))
     }
 
     #[cfg(feature = "server")]
@@ -60,7 +60,9 @@ impl Reach {
     }
 }
 
-pub(super) fn shown(url: &Url) -> String {
+/// A URL without what may be a secret.
+pub(crate) fn shown(url: &str) -> String {
+    let Ok(url) = Url::parse(url) else { return "(an invalid URL)".into() };
     format!("{}://{:.200}", url.scheme(), &url[url::Position::BeforeHost..url::Position::AfterPath])
 }
 

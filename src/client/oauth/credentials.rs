@@ -28,7 +28,7 @@ pub trait CredentialStore: Send + Sync + 'static {
         let (_held, mut credentials) = (self.lock()?, self.load()?);
         let is_known = credentials.has(server);
         if is_known {
-            credentials.set(&key(server), None);
+            credentials.remove(server);
             self.save(&credentials)?;
         }
         Ok(is_known)
@@ -125,6 +125,11 @@ impl Credentials {
     /// Whether there is a token for the MCP server at this URL.
     pub fn has(&self, server: &str) -> bool {
         self.grant(&key(server)).is_some()
+    }
+
+    /// Drops the tokens for the MCP server at this URL.
+    pub fn remove(&mut self, server: &str) {
+        self.set(&key(server), None);
     }
 
     pub(super) fn grant(&self, server: &str) -> Option<(&str, &Grant)> {

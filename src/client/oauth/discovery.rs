@@ -4,14 +4,14 @@ use bytes::Bytes;
 use http::header::LOCATION;
 use http::{Method, Response};
 use serde::de::DeserializeOwned;
-use url::{Position, Url};
+use url::Url;
 
 use super::credentials::key;
 use super::flow::Flow;
 use super::world::Need;
 use crate::buffer::Body;
-use crate::oauth::Challenge;
 use crate::oauth::metadata::{self, IssuerMetadata, RESOURCE_PATH, ResourceMetadata, is_same};
+use crate::oauth::{Challenge, shown};
 
 const MAX_REDIRECTS: usize = 5;
 
@@ -20,6 +20,8 @@ pub(super) struct Found {
     pub resource: String,
     pub scopes: Vec<String>,
     pub issuer: IssuerMetadata,
+    /// Nothing has said that the server speaks OAuth.
+    pub is_guess: bool,
 }
 
 impl Flow {
@@ -38,11 +40,7 @@ impl Flow {
             if challenge.resource_metadata.is_some() {
                 return Err("the server's resource metadata is not where its challenge says".into());
             }
-            return Ok(Found {
-                resource: own,
-                scopes: Vec::new(),
-                issuer: self.undescribed(&origin, wanted).await?,
-            });
+            return self.undescribed(own, wanted.unwrap_or(&origin)).await;
         };
         // Or a server could have us fetch a token that is good at another, and hand it over.
         let resource = key(&described.resource);
@@ -50,37 +48,40 @@ impl Flow {
             || !resource.starts_with(&origin)
         {
             return Err(format!(
-                "the server's metadata is for the resource {:.200?}, and not for {own}",
+                "the server's metadata is for the resource {:?}, and not for {own}",
                 described.resource
             ));
         }
         let issuers = &described.authorization_servers;
         let issuer = issuers.iter().find(|issuer| wanted.is_none_or(|wanted| is_same(wanted, issuer)));
         let issuer = issuer
-            .ok_or_else(|| format!("the server names the issuers {issuers:.200?}, and none can be used"))?;
+            .ok_or_else(|| format!("the server names the issuers {issuers:?}, and none can be used"))?;
         let found = self
             .issuer_metadata(issuer)
             .await?
-            .ok_or_else(|| format!("the issuer {issuer:.200?} has no metadata"))?;
+            .ok_or_else(|| format!("the issuer {issuer:?} has no metadata"))?;
         Ok(Found {
             resource: described.resource,
             scopes: described.scopes_supported.unwrap_or_default(),
             issuer: found,
+            is_guess: false,
         })
     }
 
     /// In 2025-03-26 a server had no metadata of its own. It was its own issuer, at fixed paths if it said nothing.
-    async fn undescribed(&self, origin: &str, wanted: Option<&str>) -> Result<IssuerMetadata, String> {
-        let issuer = wanted.unwrap_or(origin);
+    async fn undescribed(&self, resource: String, issuer: &str) -> Result<Found, String> {
         let at = |path| Some(format!("{}/{path}", issuer.trim_end_matches('/')));
-        Ok(self.issuer_metadata(issuer).await?.unwrap_or_else(|| IssuerMetadata {
+        let described = self.issuer_metadata(issuer).await?;
+        let is_guess = described.is_none();
+        let issuer = described.unwrap_or_else(|| IssuerMetadata {
             issuer: issuer.to_owned(),
             authorization_endpoint: at("authorize"),
             token_endpoint: at("token"),
             registration_endpoint: at("register"),
             code_challenge_methods_supported: Some(vec!["S256".into()]),
             ..IssuerMetadata::default()
-        }))
+        });
+        Ok(Found { resource, scopes: Vec::new(), issuer, is_guess })
     }
 
     async fn issuer_metadata(&self, issuer: &str) -> Result<Option<IssuerMetadata>, String> {
@@ -139,9 +140,4 @@ impl Flow {
         tracing::debug!(verb = %request.method(), url = place, "fetching for OAuth");
         self.world.meet(Need::Fetch(request)).await.map_err(|problem| format!("{place}: {problem}"))
     }
-}
-
-fn shown(url: &str) -> String {
-    Url::parse(url)
-        .map_or_else(|_| "(an invalid URL)".into(), |url| format!("{:.200}", &url[..Position::AfterPath]))
 }

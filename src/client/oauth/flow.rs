@@ -38,6 +38,12 @@ pub(super) struct Held {
     is_saved: bool,
 }
 
+/// Where a flow has found its token.
+pub(super) enum Source {
+    Store,
+    Issuer,
+}
+
 pub(super) struct Flow {
     pub setting: Arc<Setting>,
     pub world: World,
@@ -46,14 +52,14 @@ pub(super) struct Flow {
 
 impl Flow {
     /// Takes up the grant of an earlier run, which spares the server's first refusal.
-    pub(super) async fn resume(self) -> Result<(), String> {
+    pub(super) async fn resume(self) -> Result<Source, String> {
         let store = Arc::clone(&self.setting.oauth.store);
         let stored = self.world.block(Need::Store, move || store.load()).await.map_err(about_store)?;
         self.world.shared().held = self.usable(&stored);
-        Ok(())
+        Ok(Source::Store)
     }
 
-    pub(super) async fn authorize(mut self, challenge: Challenge) -> Result<(), String> {
+    pub(super) async fn authorize(mut self, challenge: Challenge) -> Result<Source, String> {
         let found = self.discover(&challenge).await?;
         let refused = self.world.shared().held.clone();
         let (guard, stored) = self.lock().await?;
@@ -62,17 +68,15 @@ impl Flow {
         let known =
             known.filter(|held| held.issuer == found.issuer.issuer && held.grant.resource == found.resource);
         let known = known.map(|held| held.grant);
-        let lacks_scopes = |grant: &Grant| {
-            challenge.wants_scopes() && !challenge.scopes.iter().all(|it| grant.scopes.contains(it))
-        };
         let is_news =
             |grant: &Grant| refused.as_ref().is_none_or(|held| held.grant.access_token != grant.access_token);
         let mut client = known.as_ref().map(|grant| grant.client.clone());
-        match known.as_ref().filter(|grant| !lacks_scopes(grant)) {
+        let mut current = known.clone().filter(|grant| !grant.lacks(&challenge));
+        match &current {
             Some(grant) if is_news(grant) && !grant.has_expired(self.world.shared().now) => {
                 self.world.shared().held =
                     Some(Held { issuer: found.issuer.issuer, grant: grant.clone(), is_saved: true });
-                return Ok(());
+                return Ok(Source::Store);
             }
             Some(grant) if grant.refresh_token.is_some() => {
                 self.world.shared().must_finish = true;
@@ -80,24 +84,36 @@ impl Flow {
                     Ok(fresh) => return self.keep(guard, &found, fresh).await,
                     Err(Refused { problem, is_final: false, .. }) => return Err(problem),
                     Err(Refused { problem, is_client_unknown, .. }) => {
-                        tracing::debug!(problem, "the grant can no longer be refreshed");
-                        client.take_if(|_| is_client_unknown);
-                        self.discard(guard, grant.clone()).await?;
+                        tracing::debug!(problem, "the grant cannot be refreshed");
+                        // The grant may be good yet, to a run that has the client's secret.
+                        if is_client_unknown {
+                            (client, current) = (None, None);
+                        }
                     }
                 }
                 self.world.shared().must_finish = false;
             }
-            // Nobody is kept waiting while a person signs in.
-            _ => drop(guard),
+            _ => {}
         }
+        // Nobody is kept waiting while a person signs in.
+        drop(guard);
         let scopes = self.scopes_to_ask(&found, &challenge, known.as_ref());
-        let grant = match self.setting.oauth.mode.clone() {
-            Mode::Person(sign_in) => self.sign_in(sign_in, &found, client, scopes).await?,
-            Mode::ClientCredentials => self.client_credentials(&found, scopes).await?,
+        let granted = match self.setting.oauth.mode.clone() {
+            Mode::Person(sign_in) => self.sign_in(sign_in, &found, client, scopes).await,
+            Mode::ClientCredentials => self.client_credentials(&found, scopes).await,
         };
-        self.world.shared().must_finish = true;
-        let (guard, _) = self.lock().await?;
-        self.keep(guard, &found, grant).await
+        match (granted, current) {
+            (Ok(grant), _) => {
+                self.world.shared().must_finish = true;
+                self.keep(self.lock().await?.0, &found, grant).await
+            }
+            (Err(problem), _) if found.is_guess => Err(format!(
+                "the server has no OAuth metadata, and may want a key or token of its own: {problem}"
+            )),
+            // The issuer may have forgotten its registration, which would fail every sign-in from now on.
+            (Err(problem), Some(dead)) => self.discard(dead).await.and(Err(problem)),
+            (Err(problem), None) => Err(problem),
+        }
     }
 
     /// What was granted before is asked for again, or a step up for one tool would be a step down for another.
@@ -128,7 +144,7 @@ impl Flow {
             return Ok(());
         }
         Err(format!(
-            "the client {:?} belongs to {bound:?}, and the server names {:.200?}: if that is right, set it as the issuer",
+            "the client {:?} belongs to {bound:?}, and the server names {:?}: if that is right, set it as the issuer",
             client.id, found.issuer.issuer
         ))
     }
@@ -153,7 +169,7 @@ impl Flow {
         self.world.block(Need::Store, job).await.map_err(about_store)
     }
 
-    async fn keep(&self, guard: Box<dyn Send>, found: &Found, grant: Grant) -> Result<(), String> {
+    async fn keep(&self, guard: Box<dyn Send>, found: &Found, grant: Grant) -> Result<Source, String> {
         let held = Held { issuer: found.issuer.issuer.clone(), grant, is_saved: false };
         self.world.shared().held = Some(held.clone());
         let client = self.setting.oauth.client.as_ref().map(|client| client.id.clone());
@@ -163,13 +179,13 @@ impl Flow {
         })
         .await?;
         self.world.shared().held.iter_mut().for_each(|held| held.is_saved = true);
-        Ok(())
+        Ok(Source::Issuer)
     }
 
-    /// Only that very grant: a store whose lock is weak may have a newer one by now.
-    async fn discard(&self, guard: Box<dyn Send>, dead: Grant) -> Result<(), String> {
+    /// Only that very grant: another client may have stored a newer one by now.
+    async fn discard(&self, dead: Grant) -> Result<(), String> {
         self.world.shared().held = None;
-        self.change(guard, move |stored, server| {
+        self.change(self.lock().await?.0, move |stored, server| {
             if stored.grant(server).is_some_and(|(_, grant)| *grant == dead) {
                 stored.set(server, None);
             }

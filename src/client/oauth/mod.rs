@@ -13,13 +13,14 @@ mod token;
 mod world;
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use http::header::AUTHORIZATION;
+use http::header::{AUTHORIZATION, WWW_AUTHENTICATE};
 use http::{HeaderValue, StatusCode, response};
 
 pub use self::credentials::{CredentialStore, Credentials, MemoryCredentials};
-use self::flow::Setting;
-use self::running::Running;
+use self::flow::{Setting, Source};
+use self::running::{NO_CALLER, Running};
 pub use self::settings::{ClientId, OAuth, Redirect, SignIn};
 use self::world::World;
 use super::calls::{Goal, State};
@@ -66,7 +67,7 @@ impl Client {
             auth.world.shared().held.as_ref().is_some_and(|held| held.grant.has_expired(self.now.wall));
         let renewal = auth.challenge.clone().filter(|_| has_expired && outgoing.bearer.renewals == 0);
         // A step up can take minutes, and the token that there is serves other requests meanwhile.
-        let is_due = auth.running.as_ref().is_some_and(|running| !running.is_step_up) || renewal.is_some();
+        let is_due = auth.running.as_ref().is_some_and(|running| !running.is_step_up()) || renewal.is_some();
         if auth.has_resumed && !is_due {
             (outgoing.bearer.is_managed, outgoing.bearer.token) = (true, auth.token.clone());
             return Some(outgoing);
@@ -85,38 +86,42 @@ impl Client {
         else {
             return;
         };
-        let (mut challenge, mut again) = (Challenge::find(&head.headers).unwrap_or_default(), sent.clone());
-        let is_stale = sent.bearer.token != auth.token;
-        if head.status == StatusCode::UNAUTHORIZED && !challenge.wants_scopes() {
-            again.bearer.renewals += u8::from(!is_stale);
-            auth.challenge = Some(challenge.clone());
-        } else {
-            let held = auth.world.shared().held.clone();
-            let has_them = held
-                .is_some_and(|held| challenge.scopes.iter().all(|scope| held.grant.scopes.contains(scope)));
-            if !challenge.wants_scopes() || has_them && !is_stale {
-                return;
-            }
-            again.bearer.step_ups += u8::from(!is_stale);
+        let mut challenge = match Challenge::find(&head.headers) {
+            // It wants another kind of credentials.
+            None if head.headers.contains_key(WWW_AUTHENTICATE) => return,
+            found => found.unwrap_or_default(),
+        };
+        let (mut again, is_stale) = (sent.clone(), sent.bearer.token != auth.token);
+        let may_try = if challenge.wants_scopes() {
             let earlier = auth.challenge.as_ref().and_then(|earlier| earlier.resource_metadata.clone());
             challenge.resource_metadata = challenge.resource_metadata.or(earlier);
-        }
-        if again.bearer.renewals > MAX_RENEWALS || again.bearer.step_ups > MAX_STEP_UPS {
+            let lacks_them =
+                auth.world.shared().held.as_ref().is_none_or(|held| held.grant.lacks(&challenge));
+            lacks_them && again.bearer.step_ups < MAX_STEP_UPS
+        } else if head.status == StatusCode::UNAUTHORIZED {
+            auth.challenge = Some(challenge.clone());
+            again.bearer.renewals < MAX_RENEWALS
+        } else {
             return;
-        }
-        self.wire.release(purpose, self.now);
+        };
         if is_stale {
-            return self.send(purpose, again);
+            self.wire.release(purpose, self.now);
+            self.send(purpose, again);
+        } else if may_try {
+            self.wire.release(purpose, self.now);
+            again.bearer.met = Some(Box::new(challenge.clone()));
+            self.wire.set_aside(purpose, again);
+            self.start_flow(Some(challenge));
         }
-        again.bearer.met = Some(Box::new(challenge.clone()));
-        self.wire.set_aside(purpose, again);
-        self.start_flow(Some(challenge));
     }
 
     /// Lets go of the requests that have waited for a flow.
-    fn flow_ended(&mut self, served: Option<&Challenge>, outcome: &Result<(), String>) {
+    fn flow_ended(&mut self, served: Option<&Challenge>, outcome: &Result<Source, String>) {
         let Some(auth) = &mut self.oauth else { return };
+        let step_up = served.filter(|served| served.wants_scopes());
         auth.has_resumed |= outcome.is_ok();
+        // It may be what is wrong, so the server gets to say it again.
+        auth.challenge.take_if(|_| outcome.is_err() && step_up.is_none());
         let token = auth.world.shared().held.as_ref().and_then(|held| held.grant.header());
         let is_new = std::mem::replace(&mut auth.token, token) != auth.token;
         let waiting = self.wire.aside.keys().copied().collect::<Vec<_>>();
@@ -124,58 +129,72 @@ impl Client {
             self.cache.clear();
             self.retry_listener();
         }
-        if let Session::Negotiating(handshake) = &self.session {
+        if let Session::Negotiating(handshake) = &self.session
+            && self.is_handshake_aside()
+        {
             self.timers.set(Timer::Step, self.now.monotonic + handshake.patience);
         }
         for purpose in waiting {
             let Some(mut outgoing) = self.wire.aside.remove(&purpose) else { continue };
             let met = outgoing.bearer.met.take();
-            // A step up that has failed says nothing of the requests that need other scopes, or none.
-            let shares_fate =
-                served.is_none_or(|served| !served.wants_scopes() || met.as_deref() == Some(served));
+            // A step up is only for the requests that need those scopes. It costs the others nothing.
+            let was_for_it = step_up.is_none() || met.as_deref() == step_up;
             match outcome {
-                Err(problem) if shares_fate => {
-                    let status = if met.is_some_and(|it| it.wants_scopes()) {
-                        StatusCode::FORBIDDEN
-                    } else {
-                        StatusCode::UNAUTHORIZED
+                Err(problem) if was_for_it => {
+                    let status =
+                        if step_up.is_some() { StatusCode::FORBIDDEN } else { StatusCode::UNAUTHORIZED };
+                    let nature = match purpose {
+                        // The stream outlasts an outage of the issuer as it does one of the server.
+                        Purpose::Listener if problem != NO_CALLER => Nature::Unsent,
+                        _ => Nature::Refused { status, has_own_id: false },
                     };
-                    let failure = Failure::new(
-                        ErrorKind::OAuth(problem.clone()),
-                        Nature::Refused { status, has_own_id: false },
-                    );
+                    let failure = Failure::new(ErrorKind::OAuth(problem.clone()), nature);
                     self.heard(Some(purpose), Heard::Answer(Err(failure)));
+                    continue;
                 }
-                _ => {
-                    // A flow that was for other scopes has not used up a try.
-                    outgoing.bearer.step_ups -=
-                        u8::from(met.as_deref().is_some_and(|met| met.wants_scopes() && Some(met) != served));
-                    // A token that is born expired by our clock gets its chance all the same.
-                    outgoing.bearer.renewals =
-                        outgoing.bearer.renewals.max((met.is_none() && served.is_some()).into());
-                    self.send(purpose, outgoing);
+                _ if !was_for_it || served.is_none() => {}
+                Ok(Source::Store) if !outgoing.bearer.has_tried_stored => {
+                    outgoing.bearer.has_tried_stored = true
                 }
+                _ if step_up.is_some() => outgoing.bearer.step_ups += 1,
+                _ => outgoing.bearer.renewals = outgoing.bearer.renewals.saturating_add(1),
             }
+            self.send(purpose, outgoing);
         }
         self.close_if_quiet();
     }
 
-    /// Whether a timer must wait for the flow. Those that do are set anew when it has ended.
-    pub(super) fn is_held_up(&self, timer: Timer) -> bool {
-        let Some(running) = self.oauth.as_ref().and_then(|auth| auth.running.as_ref()) else { return false };
-        match timer {
-            Timer::Step => true,
-            Timer::Call(id) => running.is_with_person() && self.waits_for_token(id),
-            Timer::Notice(id) => {
-                running.is_with_person() && self.wire.aside.contains_key(&Purpose::Notice(id))
-            }
+    /// Puts off a timer that must wait for the flow. It stays set, since the wait can end in other ways too.
+    pub(super) fn is_held_up(&mut self, timer: Timer) -> bool {
+        let is_held = match timer {
+            Timer::Step => self.is_handshake_aside(),
+            Timer::Call(id) => self.is_with_person() && self.waits_for_token(id),
+            Timer::Notice(id) => self.is_with_person() && self.wire.aside.contains_key(&Purpose::Notice(id)),
             _ => false,
+        };
+        if is_held {
+            self.timers.set(timer, self.now.monotonic + self.limits.timeout.max(Duration::from_secs(1)));
         }
+        is_held
+    }
+
+    fn is_handshake_aside(&self) -> bool {
+        let steps = [Purpose::Probe, Purpose::Initialize, Purpose::Confirm, Purpose::Channel];
+        steps.iter().any(|step| self.wire.aside.contains_key(step))
     }
 
     fn waits_for_token(&self, id: CallId) -> bool {
-        self.calls.get(&id).is_some_and(|call| matches!(call.state, State::Queued))
-            || self.wire.aside.contains_key(&Purpose::Call(id))
+        let aside = &self.wire.aside;
+        match self.calls.get(&id).map(|call| &call.state) {
+            Some(State::Queued) => self.is_handshake_aside(),
+            Some(State::AwaitingToolHeaders(_)) => !aside.is_empty(),
+            // A notice may be the answer to a question that the server has asked for this call.
+            Some(State::Sent(_)) => {
+                aside.contains_key(&Purpose::Call(id))
+                    || aside.range(Purpose::Notice(0)..=Purpose::Notice(u64::MAX)).next().is_some()
+            }
+            _ => false,
+        }
     }
 
     /// A browser opens only for something that the user is waiting for.
@@ -190,7 +209,8 @@ impl Client {
     }
 
     fn restart_held_clocks(&mut self) {
-        for id in self.calls_where(|_| true) {
+        // A listen that has been acknowledged has no clock.
+        for id in self.calls_where(|call| !matches!(&call.state, State::Sent(sent) if sent.is_listening)) {
             if self.waits_for_token(id) {
                 self.restart_clock(id);
             }

@@ -8,19 +8,20 @@ use http::response;
 use rand_chacha::ChaCha12Rng;
 use rand_chacha::rand_core::SeedableRng;
 
-use super::flow::Flow;
+use super::flow::{Flow, Source};
 use super::world::{Fetched, Need};
 use crate::client::{Client, ExchangeId, Output, Timer, TransportError};
 use crate::host::BoxFuture;
 use crate::oauth::{Challenge, MAX_DOCUMENT};
 use crate::sync::lock;
 
+pub(super) const NO_CALLER: &str = "someone must sign in, which the next call will ask for";
+
 pub(super) struct Running {
     /// The lock only keeps the client `Sync`.
-    flow: Mutex<BoxFuture<Result<(), String>>>,
+    flow: Mutex<BoxFuture<Result<Source, String>>>,
     /// `None` if it only looks at the store.
     challenge: Option<Challenge>,
-    pub is_step_up: bool,
     step: Option<Step>,
 }
 
@@ -32,8 +33,8 @@ struct Step {
 }
 
 impl Running {
-    pub(super) fn is_with_person(&self) -> bool {
-        self.step.as_ref().is_some_and(|step| step.is_with_person)
+    pub(super) fn is_step_up(&self) -> bool {
+        self.challenge.as_ref().is_some_and(Challenge::wants_scopes)
     }
 }
 
@@ -47,8 +48,7 @@ impl Client {
             Some(challenge) => Box::pin(flow.authorize(challenge)),
             None => Box::pin(flow.resume()),
         };
-        let is_step_up = challenge.as_ref().is_some_and(Challenge::wants_scopes);
-        auth.running = Some(Running { flow: Mutex::new(flow), challenge, is_step_up, step: None });
+        auth.running = Some(Running { flow: Mutex::new(flow), challenge, step: None });
         self.advance_flow(None);
     }
 
@@ -67,7 +67,7 @@ impl Client {
             (_, Some(Need::Fetch(request))) => Output::Send { exchange, owner: None, request },
             (_, Some(Need::Store(work))) => Output::Run { exchange, work },
             (_, Some(Need::Person(work))) if has_caller => Output::Run { exchange, work },
-            _ => return self.end_flow(Err("someone must sign in, which the next call will ask for".into())),
+            _ => return self.end_flow(Err(NO_CALLER.into())),
         };
         running.step = Some(Step { exchange, is_with_person, head: None, body: Vec::new() });
         let patience = if is_with_person { self.limits.input_timeout } else { self.limits.timeout };
@@ -75,23 +75,32 @@ impl Client {
         self.wire.outputs.push_back(output);
     }
 
-    fn end_flow(&mut self, outcome: Result<(), String>) {
+    fn end_flow(&mut self, outcome: Result<Source, String>) {
         let Some(auth) = &mut self.oauth else { return };
         let Some(running) = auth.running.take() else { return };
         auth.world.shared().must_finish = false;
+        // It quotes what peers have sent.
+        let outcome = outcome.map_err(|problem| format!("{problem:.1000}"));
         if let Err(problem) = &outcome {
             tracing::debug!(problem, "there is no token to be had");
         }
         self.flow_ended(running.challenge.as_ref(), &outcome);
     }
 
+    fn step(&self) -> Option<&Step> {
+        self.oauth.as_ref()?.running.as_ref()?.step.as_ref()
+    }
+
     fn flow_step(&mut self) -> Option<&mut Option<Step>> {
         Some(&mut self.oauth.as_mut()?.running.as_mut()?.step)
     }
 
+    pub(super) fn is_with_person(&self) -> bool {
+        self.step().is_some_and(|step| step.is_with_person)
+    }
+
     pub(in crate::client) fn is_flow_step(&self, exchange: ExchangeId) -> bool {
-        let step = self.oauth.as_ref().and_then(|auth| auth.running.as_ref()?.step.as_ref());
-        step.is_some_and(|step| step.exchange == exchange)
+        self.step().is_some_and(|step| step.exchange == exchange)
     }
 
     pub(in crate::client) fn flow_head(&mut self, head: response::Parts) {
@@ -120,10 +129,15 @@ impl Client {
     }
 
     pub(in crate::client) fn cut_flow_step(&mut self, problem: String) {
-        if let Some(&mut Some(Step { exchange, .. })) = self.flow_step() {
+        self.abort_step();
+        self.meet_need(|_| Err(problem));
+    }
+
+    fn abort_step(&mut self) {
+        if let Some(&Step { exchange, .. }) = self.step() {
             self.wire.outputs.push_back(Output::Abort { exchange, owner: None });
         }
-        self.meet_need(|_| Err(problem));
+        self.timers.clear(Timer::OAuth);
     }
 
     fn meet_need(&mut self, met: impl FnOnce(Step) -> Fetched) {
@@ -137,10 +151,10 @@ impl Client {
 
     /// Stops a sign-in that nobody waits for any more.
     pub(in crate::client) fn caller_left(&mut self) {
-        let is_with_person =
-            self.oauth.as_ref().and_then(|auth| auth.running.as_ref()).is_some_and(Running::is_with_person);
-        if is_with_person && !self.has_waiting_caller() {
-            self.cut_flow_step("the call that needed it has ended".into());
+        if self.is_with_person() && !self.has_waiting_caller() {
+            self.abort_step();
+            self.restart_held_clocks();
+            self.end_flow(Err(NO_CALLER.into()));
         }
     }
 
@@ -150,8 +164,7 @@ impl Client {
     }
 
     pub(in crate::client) fn stop_flow(&mut self) {
-        if let Some(Step { exchange, .. }) = self.oauth.take().and_then(|auth| auth.running?.step) {
-            self.wire.outputs.push_back(Output::Abort { exchange, owner: None });
-        }
+        self.abort_step();
+        self.oauth = None;
     }
 }

@@ -86,6 +86,7 @@ impl OAuth {
             (_, Some(Proof::Key(None))) => {
                 "the client's key is no P-256, P-384, RSA or Ed25519 private key in PKCS #8 PEM"
             }
+            (_, Some(Proof::Secret(Secret(secret)))) if secret.is_empty() => "the client's secret is empty",
             (Mode::ClientCredentials, Some(Proof::None)) => "client credentials need a secret or a key",
             _ if !self.document.iter().all(is_document) => {
                 "a metadata document needs an https URL with a path"

@@ -130,7 +130,7 @@ fn code_in(query: &str, state: &str, issuer: &IssuerMetadata) -> Result<String, 
     if !is_just("state", state) {
         Err("the answer to the sign-in has the wrong state".into())
     } else if needs_issuer && !is_just("iss", &issuer.issuer) {
-        Err(format!("the answer to the sign-in does not name {:.200?} as its issuer", issuer.issuer))
+        Err(format!("the answer to the sign-in does not name {:?} as its issuer", issuer.issuer))
     } else if let Some(error) = all("error").next() {
         let description =
             all("error_description").next().map(|text| format!(": {text:.200}")).unwrap_or_default();

@@ -18,6 +18,7 @@ use super::flow::Flow;
 use super::settings::Proof;
 use crate::client::headers::sensitive;
 use crate::jsonrpc::{Json, Object};
+use crate::oauth::Challenge;
 use crate::oauth::metadata::decode;
 
 pub(super) struct Refused {
@@ -46,6 +47,10 @@ struct Tokens {
 impl Grant {
     pub(super) fn has_expired(&self, now: Duration) -> bool {
         self.expiry.is_some_and(|expiry| expiry <= now.as_secs())
+    }
+
+    pub(super) fn lacks(&self, challenge: &Challenge) -> bool {
+        challenge.wants_scopes() && !challenge.scopes.iter().all(|scope| self.scopes.contains(scope))
     }
 
     pub(super) fn header(&self) -> Option<HeaderValue> {

@@ -43,6 +43,8 @@ pub(in crate::client) struct Bearer {
     /// How often it has led to a new token: for a 401, and for more scopes.
     pub renewals: u8,
     pub step_ups: u8,
+    /// The first token that it takes over from another client may be as dead as its own, and is not counted.
+    pub has_tried_stored: bool,
     /// The refusal that it has been set aside for.
     #[cfg(feature = "oauth")]
     pub met: Option<Box<crate::oauth::Challenge>>,
