@@ -222,6 +222,7 @@ impl Client {
     pub fn close(&mut self, now: Now) {
         self.advance_to(now);
         self.begin_closing();
+        self.caller_left();
     }
 
     /// Reports that a request without an owner has been written, from when the server's silence counts. A
@@ -276,7 +277,7 @@ impl Client {
         }
         while let Some(timer) = self.timers.pop_due(self.now.monotonic) {
             match timer {
-                _ if self.is_held_up(timer) => {}
+                _ if self.put_off(timer) => {}
                 #[cfg(feature = "oauth")]
                 Timer::OAuth => self.cut_flow_step("it timed out".into()),
                 Timer::Call(call) => self.call_timed_out(call),

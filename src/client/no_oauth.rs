@@ -10,7 +10,7 @@ impl Client {
         Some(outgoing)
     }
 
-    pub(super) fn is_held_up(&mut self, _: Timer) -> bool {
+    pub(super) fn put_off(&mut self, _: Timer) -> bool {
         false
     }
 

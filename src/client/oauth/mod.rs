@@ -165,7 +165,7 @@ impl Client {
     }
 
     /// Puts off a timer that must wait for the flow. It stays set, since the wait can end in other ways too.
-    pub(super) fn is_held_up(&mut self, timer: Timer) -> bool {
+    pub(super) fn put_off(&mut self, timer: Timer) -> bool {
         let is_held = match timer {
             Timer::Step => self.is_handshake_aside(),
             Timer::Call(id) => self.is_with_person() && self.waits_for_token(id),
