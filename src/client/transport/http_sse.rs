@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::client::calls::{Attempt, State};
 use crate::client::ladder::Input;
 use crate::client::session::Session;
-use crate::client::wire::{Heard, Link, Purpose};
+use crate::client::wire::{Failure, Heard, Link, Nature, Purpose};
 use crate::client::{Client, ErrorKind};
 use crate::protocol::Generation;
 
@@ -44,8 +44,13 @@ impl Client {
         }
         let waits = |attempt: &Attempt| attempt.link.epoch == lost.epoch && is_affected(attempt);
         for id in self.calls_where(|call| matches!(&call.state, State::Sent(attempt) if waits(attempt))) {
+            let kind = ErrorKind::StreamLost(Box::new(cause.clone()));
+            if self.is_unsent(id) {
+                self.attempt_failed(id, *Failure::new(kind, Nature::SessionLost));
+                continue;
+            }
             self.wire.abort(Purpose::Call(id));
-            self.stream_lost(id, ErrorKind::StreamLost(Box::new(cause.clone())));
+            self.stream_lost(id, kind);
         }
     }
 }
