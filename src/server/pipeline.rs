@@ -59,9 +59,13 @@ impl Exchange {
             return self.finish();
         }
         #[cfg(feature = "oauth")]
-        if let Some(guard) = settings.credentials.oauth.as_ref().filter(|_| head.method == Method::GET)
+        if let Some(guard) = &settings.credentials.oauth
             && let Some(document) = guard.places.document_at(head.uri.path())
         {
+            if head.method != Method::GET {
+                let refusal = Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "Metadata is read with GET");
+                return Err(refusal.with(http::header::ALLOW, http::HeaderValue::from_static("GET")));
+            }
             self.response.json(StatusCode::OK, document.into());
             return self.finish();
         }

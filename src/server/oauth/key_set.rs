@@ -135,3 +135,23 @@ pub(super) fn algorithm(name: &str) -> Option<Algorithm> {
         name.parse().ok().filter(|_| !name.starts_with("HS"))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn past_the_bound_the_tokens_that_expire_soonest_go() {
+        let set = KeySet { keys: Vec::new(), checked: RwLock::default() };
+        let token = |index: u8| vec![index; MAX_CHECKED / 10];
+        let remember = |index, now| {
+            let principal = Principal::new("ana").with_expiry(Duration::from_secs(u64::from(index)));
+            set.remember(&token(index), &Arc::new(principal), Duration::from_secs(now));
+        };
+        let kept = || Vec::from_iter((1..=9).filter(|&index| set.recall(&token(index)).is_some()));
+        [5, 1, 4, 2, 3].into_iter().for_each(|index| remember(index, 0));
+        assert_eq!(kept(), [3, 4, 5]);
+        remember(9, 4);
+        assert_eq!(kept(), [5, 9]);
+    }
+}

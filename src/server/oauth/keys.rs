@@ -160,7 +160,14 @@ impl Drop for KeyFetch {
                     state.not_before = at;
                 }
             }
-            Err(problem) => tracing::warn!(problem, "the issuer's keys cannot be fetched"),
+            Err(problem) => {
+                let issuer = self.keys.source.as_ref().map(|source| &source.issuer);
+                tracing::warn!(
+                    issuer,
+                    problem = format!("{problem:.1000}"),
+                    "the issuer's keys cannot be fetched"
+                )
+            }
         }
         let waiting = std::mem::take(&mut state.waiting);
         drop(state);

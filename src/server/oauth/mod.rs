@@ -42,8 +42,13 @@ impl Guard {
     pub(super) fn new(settings: &ResourceServer, config: &ServerConfig) -> Result<Self, SettingError> {
         let (places, base) =
             (Places::new(settings, config)?, places::checked_url("the issuer", &settings.issuer)?);
-        if let Some(scope) = settings.scopes.iter().find(|scope| !Principal::is_scope(scope)) {
+        let implied = settings.implied.iter().flat_map(|(broader, narrower)| [broader, narrower]);
+        if let Some(scope) = settings.scopes.iter().chain(implied).find(|scope| !Principal::is_scope(scope)) {
             return Err(mistake(format!("the scope {scope:?} is empty, or holds a space or a quote")));
+        } else if settings.audiences.iter().any(|audience| audience.trim().is_empty()) {
+            return Err(mistake("an audience is empty"));
+        } else if base.query().is_some() {
+            return Err(mistake("the issuer has a query"));
         }
         let fetched = |base, jwks_url| {
             Keys::new(Some(Source { issuer: settings.issuer.clone(), base, jwks_url }), None)
