@@ -72,16 +72,18 @@ struct Loopback {
     open: Arc<Open>,
 }
 
-/// Only the future holds this strongly, so dropping that ends the listener.
-#[derive(Default)]
-struct Outcome(Mutex<(Option<io::Result<String>>, Option<Waker>)>);
+/// Only the future holds this strongly, so the port is free for the next sign-in as soon as that has ended.
+struct Waiting {
+    listener: TcpListener,
+    outcome: Mutex<(Option<io::Result<String>>, Option<Waker>)>,
+}
 
-fn report(outcome: &Weak<Outcome>, result: io::Result<String>) {
-    let Some(outcome) = outcome.upgrade() else { return };
-    let mut state = outcome.0.lock().unwrap_or_else(PoisonError::into_inner);
-    state.0.get_or_insert(result);
-    let waker = state.1.take();
-    drop(state);
+fn report(waiting: &Weak<Waiting>, result: io::Result<String>) {
+    let waker = waiting.upgrade().and_then(|waiting| {
+        let mut outcome = waiting.outcome.lock().unwrap_or_else(PoisonError::into_inner);
+        outcome.0.get_or_insert(result);
+        outcome.1.take()
+    });
     waker.into_iter().for_each(Waker::wake);
 }
 
@@ -91,19 +93,20 @@ impl Redirect for Loopback {
     }
 
     fn follow(self: Box<Self>, url: String) -> BoxFuture<io::Result<String>> {
-        let (Self { listener, open, .. }, outcome) = (*self, Arc::<Outcome>::default());
+        let Self { listener, open, .. } = *self;
+        let waiting = Arc::new(Waiting { listener, outcome: Mutex::default() });
         let state =
             url.split(['?', '&']).rfind(|pair| pair.starts_with("state=")).unwrap_or_default().to_owned();
-        let (for_listener, for_opener) = (Arc::downgrade(&outcome), Arc::downgrade(&outcome));
-        let started = crate::spawn(move || listen(&listener, &state, &for_listener)).and_then(|_| {
+        let (for_listener, for_opener) = (Arc::downgrade(&waiting), Arc::downgrade(&waiting));
+        let started = crate::spawn(move || listen(&state, &for_listener)).and_then(|_| {
             crate::spawn(move || open(&url).unwrap_or_else(|error| report(&for_opener, Err(error))))
         });
         Box::pin(async move {
             started?;
             poll_fn(|cx| {
-                let mut state = outcome.0.lock().unwrap_or_else(PoisonError::into_inner);
-                state.1 = Some(cx.waker().clone());
-                state.0.take().map_or(Poll::Pending, Poll::Ready)
+                let mut outcome = waiting.outcome.lock().unwrap_or_else(PoisonError::into_inner);
+                outcome.1 = Some(cx.waker().clone());
+                outcome.0.take().map_or(Poll::Pending, Poll::Ready)
             })
             .await
         })
@@ -111,15 +114,15 @@ impl Redirect for Loopback {
 }
 
 /// Browsers open connections that they never use, so each has a thread.
-fn listen(listener: &TcpListener, state: &str, outcome: &Weak<Outcome>) {
-    while outcome.strong_count() > 0 {
-        thread::sleep(Duration::from_millis(10));
-        if let Ok((stream, _)) = listener.accept() {
-            let (state, outcome) = (state.to_owned(), outcome.clone());
+fn listen(state: &str, waiting: &Weak<Waiting>) {
+    while let Some(accepted) = waiting.upgrade().map(|waiting| waiting.listener.accept()) {
+        if let Ok((stream, _)) = accepted {
+            let (state, waiting) = (state.to_owned(), waiting.clone());
             drop(crate::spawn(move || {
-                answer(&stream, &state).into_iter().for_each(|query| report(&outcome, Ok(query)))
+                answer(&stream, &state).into_iter().for_each(|query| report(&waiting, Ok(query)))
             }));
         }
+        thread::sleep(Duration::from_millis(10));
     }
 }
 

@@ -30,7 +30,9 @@ impl CredentialFile {
 fn create_private(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
     let mut directory = DirBuilder::new();
     #[cfg(unix)]
-    (directory.mode(0o700), options.mode(0o600));
+    directory.mode(0o700);
+    #[cfg(unix)]
+    options.mode(0o600);
     directory.recursive(true).create(path.parent().unwrap_or(Path::new("")))?;
     options.write(true).open(path)
 }
