@@ -3,9 +3,11 @@
 use std::error::Error;
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use mcp_sansio_blocking::{
-    Browser, Client, ClientId, CredentialFile, CredentialStore, OAuth, Redirect, SignIn,
+    Browser, Client, ClientId, CredentialFile, CredentialStore, Credentials, OAuth, Redirect, SignIn,
 };
 
 use crate::report;
@@ -59,34 +61,71 @@ impl SignIn for Nobody {
     }
 }
 
+/// The file without its tokens for one server, until new ones replace them. The reason to log in may be another
+/// account or more scopes, and a login that fails must not cost the old tokens.
+#[derive(Clone)]
+pub(crate) struct Login {
+    file: CredentialFile,
+    url: String,
+    is_done: Arc<AtomicBool>,
+}
+
+impl CredentialStore for Login {
+    fn lock(&self) -> io::Result<Box<dyn Send>> {
+        self.file.lock()
+    }
+
+    fn load(&self) -> io::Result<Credentials> {
+        let mut credentials = self.file.load()?;
+        if !self.is_done.load(Ordering::SeqCst) {
+            credentials.remove(&self.url);
+        }
+        Ok(credentials)
+    }
+
+    fn save(&self, credentials: &Credentials) -> io::Result<()> {
+        self.file.save(credentials).map(|()| self.is_done.store(true, Ordering::SeqCst))
+    }
+}
+
+impl Login {
+    pub(crate) fn run(&self, client: &Client) -> Result<&'static str, Box<dyn Error>> {
+        // Some servers ask only once they are used.
+        if client.server()?.capabilities.tools.is_some() {
+            client.list_tools()?;
+        }
+        Ok(if self.load()?.has(&self.url) {
+            "Signed in.\n"
+        } else {
+            "The server has asked for no sign-in.\n"
+        })
+    }
+}
+
 impl Account {
-    pub(crate) fn oauth(&self, is_login: bool) -> io::Result<OAuth> {
+    pub(crate) fn login(&self, url: &str) -> io::Result<Login> {
+        Ok(Login { file: self.store.file()?, url: url.to_owned(), is_done: Arc::default() })
+    }
+
+    pub(crate) fn oauth(&self, login: Option<&Login>) -> io::Result<OAuth> {
         let browser = Browser::with(|url| {
             report(&format!("Sign in at {url}"));
             // The person can still open it by hand.
             Browser::open(url).or(Ok(()))
         });
         let browser = self.redirect_port.into_iter().fold(browser, Browser::port);
-        let oauth = if is_login || io::stderr().is_terminal() {
+        let oauth = if login.is_some() || io::stderr().is_terminal() {
             OAuth::sign_in(browser)
         } else {
             OAuth::sign_in(Nobody)
         };
-        let client = self.client_id.iter().map(|id| {
-            std::env::var("MCP_SANSIO_CLIENT_SECRET").into_iter().fold(ClientId::new(id), ClientId::secret)
-        });
-        let oauth = self.issuer.iter().fold(client.fold(oauth, OAuth::client), OAuth::issuer);
-        Ok(oauth.scopes(&self.scopes).store(self.store.file()?))
-    }
-
-    /// Signs in anew, since the reason to ask may be another account or more scopes.
-    pub(crate) fn log_in(&self, client: &Client, url: &str) -> Result<&'static str, Box<dyn Error>> {
-        let file = self.store.file()?;
-        file.forget(url)?;
-        // Some servers ask only once they are used.
-        if client.server()?.capabilities.tools.is_some() {
-            client.list_tools()?;
-        }
-        Ok(if file.load()?.has(url) { "Signed in.\n" } else { "The server has asked for no sign-in.\n" })
+        let secret = std::env::var("MCP_SANSIO_CLIENT_SECRET").ok().filter(|secret| !secret.is_empty());
+        let client = self.client_id.iter().map(|id| secret.iter().fold(ClientId::new(id), ClientId::secret));
+        let oauth =
+            self.issuer.iter().fold(client.fold(oauth, OAuth::client), OAuth::issuer).scopes(&self.scopes);
+        Ok(match login {
+            Some(login) => oauth.store(login.clone()),
+            None => oauth.store(self.store.file()?),
+        })
     }
 }

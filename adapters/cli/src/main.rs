@@ -83,23 +83,18 @@ fn seconds(text: &str) -> Result<Duration, Box<dyn Error + Send + Sync>> {
 }
 
 impl Common {
-    fn client(&self, is_login: bool) -> Result<Client, Box<dyn Error>> {
+    fn client(&self, login: Option<&account::Login>) -> Result<Client, Box<dyn Error>> {
         let mut config = Config::new(&self.url);
+        let url = self.url.parse::<mcp_sansio_blocking::http::Uri>().unwrap_or_default();
+        let mut has_own_credentials = url.authority().is_some_and(|it| it.as_str().contains('@'));
         for header in &self.headers {
             // Checked here and not by clap, which would print the value.
             let (name, value) = header.split_once(':').ok_or("a header must be written as 'Name: value'")?;
+            has_own_credentials |= name.trim().eq_ignore_ascii_case("authorization");
             config = config.header(name, value);
         }
-        let has_own_credentials = self
-            .headers
-            .iter()
-            .any(|header| header.trim_start().to_ascii_lowercase().starts_with("authorization"))
-            || self
-                .url
-                .parse::<mcp_sansio_blocking::http::Uri>()
-                .is_ok_and(|url| url.authority().is_some_and(|it| it.as_str().contains('@')));
-        if is_login || !has_own_credentials {
-            config = config.oauth(self.account.oauth(is_login)?);
+        if login.is_some() || !has_own_credentials {
+            config = config.oauth(self.account.oauth(login)?);
         }
         config.limits.timeout = self.timeout.unwrap_or(config.limits.timeout);
         let mut network = Network::new();
@@ -168,15 +163,18 @@ fn main() -> ExitCode {
             let shown = demo::run(|text| drop(io::stdout().write_all(text.as_bytes())));
             shown.map_or_else(|error| fail(3, &*error), |()| ExitCode::SUCCESS)
         }
-        Command::Login(common) => with_client(common.client(true), |client| {
-            Ok((common.account.log_in(client, &common.url)?.into(), 0))
-        }),
+        Command::Login(common) => match common.account.login(&common.url) {
+            Ok(login) => {
+                with_client(common.client(Some(&login)), |client| Ok((login.run(client)?.into(), 0)))
+            }
+            Err(error) => fail(2, &error),
+        },
         Command::Logout { url, store } => {
             store.log_out(&url).map_or_else(|error| fail(3, &error), |text| print(text, 0))
         }
-        Command::Tools(common) => with_client(common.client(false), |client| tools(client, &common)),
+        Command::Tools(common) => with_client(common.client(None), |client| tools(client, &common)),
         Command::Call { common, tool, arguments } => {
-            with_client(common.client(false), |client| call(client, &common, &tool, &arguments))
+            with_client(common.client(None), |client| call(client, &common, &tool, &arguments))
         }
     }
 }

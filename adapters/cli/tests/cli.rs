@@ -31,7 +31,9 @@ fn answer(mut stream: &TcpStream, member: &str) {
 
 /// Returns the exit code, stdout and stderr.
 fn run(arguments: &[&str]) -> (i32, String, String) {
-    let output = Command::new(env!("CARGO_BIN_EXE_mcp-sansio")).args(arguments).output().unwrap();
+    let mut command = Command::new(env!("CARGO_BIN_EXE_mcp-sansio"));
+    command.env("MCP_SANSIO_CREDENTIALS", concat!(env!("CARGO_TARGET_TMPDIR"), "/no-credentials.json"));
+    let output = command.args(arguments).output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
     (output.status.code().unwrap(), text(output.stdout), text(output.stderr))
 }
