@@ -5,4 +5,5 @@
 #[doc = include_str!("../../../docs/clients.md")]
 #[doc = include_str!("../../../docs/handlers.md")]
 #[doc = include_str!("../../../docs/servers.md")]
+#[doc = include_str!("../../../docs/oauth.md")]
 struct Manual;
