@@ -27,6 +27,10 @@ pub(super) struct Call {
     pub rounds: u32,
     pub cache_epoch: u64,
     pub started: Instant,
+    /// When its clock was last set or went on, and when it then runs out.
+    running: (Instant, Instant),
+    /// Since when the user has been busy for it, counting only the questions that have ended.
+    held_since: Option<Instant>,
     timeout: Duration,
 }
 
@@ -116,6 +120,8 @@ impl Client {
             cache_epoch: 0,
             timeout,
             started,
+            running: (started, started + timeout),
+            held_since: None,
         });
         if call.params.get(meta::KEY).is_some() || call.options.meta.is_some() {
             // The version is the client's to name, and so is the token: the user's own could be another call's.
@@ -202,10 +208,28 @@ impl Client {
     }
 
     pub(super) fn restart_clock(&mut self, id: CallId) {
-        if let Some(call) = self.calls.get(&id) {
+        if let Some(call) = self.calls.get_mut(&id) {
             let latest = call.started + self.limits.max_call_time.max(call.timeout);
-            self.timers.set(Timer::Call(id), latest.min(self.now.monotonic + call.timeout));
+            call.running = (self.now.monotonic, latest.min(self.now.monotonic + call.timeout));
+            self.timers.set(Timer::Call(id), call.running.1);
         }
+    }
+
+    /// Gives a call back the time since the user was `asked`, once no question holds it up. It gets no more than
+    /// that, or the questions of other calls on a shared stream would keep it alive.
+    pub(super) fn resume_clock(&mut self, id: CallId, asked: Instant) {
+        let has_clock = |call: &&mut Box<Call>| {
+            !matches!(call.state, State::AwaitingInput(_) | State::Sent(Attempt { is_listening: true, .. }))
+        };
+        let Some(call) = self.calls.get_mut(&id).filter(has_clock) else { return };
+        let since = call.held_since.take().map_or(asked, |since| since.min(asked));
+        if self.inputs.hold_up(id) {
+            call.held_since = Some(since);
+            return;
+        }
+        let held = self.now.monotonic - since.max(call.running.0);
+        (call.started, call.running) = (call.started + held, (self.now.monotonic, call.running.1 + held));
+        self.timers.set(Timer::Call(id), call.running.1);
     }
 
     pub(super) fn call_timed_out(&mut self, id: CallId) {
@@ -213,12 +237,12 @@ impl Client {
         let is_capped = self.now.monotonic >= call.started + self.limits.max_call_time;
         let waited = if is_capped { self.limits.max_call_time.max(call.timeout) } else { call.timeout };
         match (&call.state, &self.session) {
+            // The end of the input lets its clock go on.
+            (State::Sent(_) | State::Queued, _) if self.inputs.hold_up(id) => {}
             (State::Queued, Session::Negotiating(handshake)) => {
                 self.finish(id, Err(handshake.ladder.error(ErrorKind::Timeout(waited))));
             }
             (State::AwaitingInput(_), _) => self.end_round(id),
-            // The end of the input starts its clock again.
-            (State::Sent(_), _) if self.inputs.hold_up(id) => {}
             _ => self.give_up(id, ErrorKind::Timeout(waited)),
         }
     }
@@ -284,7 +308,7 @@ impl Client {
             // A repeat has yet to be acknowledged.
             if attempt.is_listening {
                 call.started = self.now.monotonic;
-                self.timers.set(Timer::Call(id), call.started + call.timeout);
+                self.restart_clock(id);
             }
         }
     }

@@ -186,6 +186,9 @@ pub enum ErrorKind {
     /// The server wants a token, and none could be had.
     #[error("the server wants a token, and OAuth gave none: {}", Printable(.0))]
     OAuth(String),
+    /// The server wants a new sign-in for something that nobody was waiting for, so nobody was asked.
+    #[error("someone must sign in again, which the next call will ask for")]
+    SignInNeeded,
     /// The server asked for input, and the client had none to give.
     #[error("the server needs input that could not be given: {}", Printable(.0))]
     Input(String),

@@ -245,7 +245,7 @@ impl Client {
             ErrorKind::Status(reply) => Some(reply.status.as_u16()),
             _ => None,
         };
-        let is_final = matches!(error.kind(), ErrorKind::Closed)
+        let is_final = matches!(error.kind(), ErrorKind::Closed | ErrorKind::SignInNeeded)
             || matches!(status, Some(401 | 403))
             || matches!(status, Some(400..=407)) && matches!(self.session, Session::Ready(_));
         match self.subscriptions.get(&id) {

@@ -10,7 +10,6 @@ use std::sync::Arc;
 pub(super) use self::responders::Responders;
 pub use self::responders::{InputError, Responder};
 pub(super) use self::rounds::Round;
-use super::calls::{Attempt, State};
 use super::session::Session;
 use super::wire::Link;
 use super::{CallId, Client, Event, InputId, Timer};
@@ -95,7 +94,7 @@ impl Client {
                     error.downcast().map_or_else(hidden, |error| *error)
                 });
                 self.respond(&id, answer.as_ref(), &link, call);
-                self.restart_clocks(call, since);
+                self.resume_clocks(call, since);
             }
         }
     }
@@ -133,23 +132,15 @@ impl Client {
         for (input, open) in inputs.into_iter().zip(&opens) {
             self.timers.clear(Timer::Input(input));
             self.emit(Event::InputWithdrawn(input));
-            self.restart_clocks(open.call, open.since);
+            self.resume_clocks(open.call, open.since);
         }
         opens
     }
 
-    /// The time since the user was asked does not count, not even towards `max_call_time`.
-    fn restart_clocks(&mut self, call: Option<CallId>, asked: Instant) {
-        for id in call.map_or_else(|| self.calls_where(|_| true), |call| vec![call]) {
-            let Some(call) = self.calls.get_mut(&id) else { continue };
-            if !matches!(
-                call.state,
-                State::AwaitingInput(_) | State::Sent(Attempt { is_listening: true, .. })
-            ) {
-                call.started = call.started + (self.now.monotonic - asked.max(call.started));
-                self.restart_clock(id);
-            }
-        }
+    fn resume_clocks(&mut self, call: Option<CallId>, asked: Instant) {
+        call.map_or_else(|| self.calls_where(|_| true), |call| vec![call])
+            .into_iter()
+            .for_each(|id| self.resume_clock(id, asked));
     }
 
     /// Whether the user can be asked this, as one of `count` new questions.

@@ -148,7 +148,12 @@ impl Client {
                         Purpose::Listener if problem != NO_CALLER => Nature::Unsent,
                         _ => Nature::Refused { status, has_own_id: false },
                     };
-                    let failure = Failure::new(ErrorKind::OAuth(problem.clone()), nature);
+                    let kind = if problem == NO_CALLER {
+                        ErrorKind::SignInNeeded
+                    } else {
+                        ErrorKind::OAuth(problem.clone())
+                    };
+                    let failure = Failure::new(kind, nature);
                     self.heard(Some(purpose), Heard::Answer(Err(failure)));
                     continue;
                 }

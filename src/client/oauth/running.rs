@@ -15,7 +15,7 @@ use crate::host::BoxFuture;
 use crate::oauth::{Challenge, MAX_DOCUMENT};
 use crate::sync::lock;
 
-pub(super) const NO_CALLER: &str = "someone must sign in, which the next call will ask for";
+pub(super) const NO_CALLER: &str = "nobody waits for a sign-in";
 
 pub(super) struct Running {
     /// The lock only keeps the client `Sync`.

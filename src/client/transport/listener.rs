@@ -32,7 +32,12 @@ impl Client {
     /// A stream that was refused for want of a token may be had with a new one.
     #[cfg(feature = "oauth")]
     pub(in crate::client) fn retry_listener(&mut self) {
-        if self.listener.refusal.take_if(|refusal| matches!(refusal, ErrorKind::OAuth(_))).is_some() {
+        if self
+            .listener
+            .refusal
+            .take_if(|refusal| matches!(refusal, ErrorKind::OAuth(_) | ErrorKind::SignInNeeded))
+            .is_some()
+        {
             self.open_listener();
         }
     }

@@ -70,7 +70,7 @@ impl Failure {
     /// Whether the server wants other credentials or more patience, which says nothing of what it speaks.
     pub(in crate::client) fn is_about_access(&self) -> bool {
         matches!(&self.kind, ErrorKind::Status(reply) if reply.is_about_access())
-            || matches!(self.kind, ErrorKind::OAuth(_))
+            || matches!(self.kind, ErrorKind::OAuth(_) | ErrorKind::SignInNeeded)
     }
 
     pub(in crate::client) fn outcome(&self) -> Outcome {
