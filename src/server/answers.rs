@@ -261,6 +261,10 @@ impl Exchange {
         };
         let meant: Vec<_> =
             (0..answers.slots.len()).filter(|&index| is_meant(&answers.slots[index])).map(CallKey).collect();
+        // The receipt may be what was missed.
+        if let (Some(writer), Push::Lagged) = (&mut answers.writer, &push) {
+            writer.awaits_receipt = None;
+        }
         if let (Some(writer), Push::Resumed | Push::Receipt | Push::ReaderLeft) = (&mut answers.writer, &push)
         {
             (writer.is_remote, writer.awaits_receipt) = (!matches!(push, Push::ReaderLeft), None);
@@ -286,10 +290,11 @@ impl Exchange {
     pub(super) fn tick(&mut self) {
         let now = self.now.monotonic;
         self.response.keep_alive();
-        if let Some(Answers { writer: Some(writer), generation: Generation::Legacy, .. }) = self.answers()
+        if let Some(Answers { writer: Some(writer), generation, .. }) = self.answers()
             && writer.awaits_receipt.take_if(|patience| *patience <= now).is_some()
         {
-            writer.is_remote = false;
+            // On HTTP+SSE there is no other way out, so it goes on at one window for each wait.
+            writer.is_remote = *generation == Generation::HttpSse;
         }
         self.open_stream_if_held();
         self.timer = Some(now + self.server.0.limits.keep_alive);

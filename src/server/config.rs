@@ -182,9 +182,14 @@ impl ServerConfig {
         self
     }
 
+    /// Keeps sessions, replay logs and rate counters in a store that replicas share.
+    pub fn store(self, store: impl Store) -> Self {
+        Self { store: Some(Arc::new(store)), ..self }
+    }
+
     /// Adds a secret of 32 random bytes or more to seal `requestState` with. Replicas need the same one, and
-    /// so does a server that should survive a restart in the middle of a round of input. Without any, each start
-    /// has a key of its own.
+    /// so does a server that should survive a restart in the middle of a round of input. Without any, the key is
+    /// the [`store`](Self::store)'s, or else new with each start.
     ///
     /// The first seals, and any opens. To rotate, add the new one last everywhere, then move it first, and drop
     /// the old one after [`ServerLimits::input_timeout`].

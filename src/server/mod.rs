@@ -69,6 +69,7 @@ impl Server {
     /// to guess as it is.
     pub fn new(config: &ServerConfig, offer: Arc<dyn Offer>, seed: [u8; 32]) -> Result<Self, SettingError> {
         config.limits.check()?;
+        config.store.iter().for_each(|store| store.configure(&config.limits));
         let credentials = auth::Credentials::new(config)?;
         let origins = origin::Policy::new(config, credentials.host())?;
         offer.check(credentials.are_required())?;
@@ -79,7 +80,10 @@ impl Server {
             credentials,
             rates: rate::Policy::new(config)?,
             origins,
-            keys: input::Keys::new(&config.state_keys, &seed)?,
+            keys: input::Keys::new(
+                &config.state_keys,
+                &config.store.as_ref().and_then(|store| store.secret()).unwrap_or(seed),
+            )?,
             constant: Constants::new(&offer.identity()),
             offer,
             calls: Gauge::new(config.limits.max_calls),

@@ -21,7 +21,7 @@ const SHORTEST_SECRET: usize = 32;
 pub(in crate::server) struct Keys(Vec<XChaCha20Poly1305>);
 
 impl Keys {
-    /// Without secrets, the key comes from `seed`, and only this server has it.
+    /// Without secrets, the key comes from `seed`.
     pub(in crate::server) fn new(secrets: &[Vec<u8>], seed: &[u8; 32]) -> Result<Self, SettingError> {
         if secrets.iter().any(|secret| secret.len() < SHORTEST_SECRET) {
             return Err(SettingError::new(

@@ -19,7 +19,7 @@ use smallvec::SmallVec;
 pub use self::inbox::Inbox;
 pub use self::memory::MemoryStore;
 pub use self::topics::{Topic, Topics};
-use super::Rate;
+use super::{Rate, ServerLimits};
 use crate::host::BoxFuture;
 use crate::jsonrpc::{Id, Response};
 use crate::protocol::{Change, Generation, Level, Version};
@@ -29,6 +29,14 @@ use crate::time::Now;
 pub trait Store: Send + Sync + 'static {
     /// Does `op` for the exchange that owns `inbox`.
     fn execute(&self, op: StoreOp, inbox: &Inbox, now: Now) -> Answer;
+
+    /// Is told the limits of the server that it serves, before any operation.
+    fn configure(&self, _limits: &ServerLimits) {}
+
+    /// A random secret that all replicas on this store have, to seal `requestState` with unless they are given a key.
+    fn secret(&self) -> Option<[u8; 32]> {
+        None
+    }
 }
 
 /// A store's reply, now or later.
@@ -194,7 +202,7 @@ pub enum StoreOp {
         /// The session.
         session: SessionId,
     },
-    /// Subscribes to one more address, and replies with [`StoreReply::Session`] as it is then.
+    /// Subscribes to one more address. A reader's reply is [`StoreReply::Session`], as it is then.
     Subscribe {
         /// The session.
         session: SessionId,
@@ -317,6 +325,6 @@ pub enum Push {
         /// What has changed.
         change: Change,
     },
-    /// Something may have been missed.
+    /// To any subscriber: something may have been missed.
     Lagged,
 }

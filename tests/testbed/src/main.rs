@@ -2,6 +2,7 @@
 
 mod client;
 mod conformance;
+mod finished;
 mod load;
 mod server;
 mod stdio_client;

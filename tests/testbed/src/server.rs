@@ -8,9 +8,7 @@
 //! | `count {to, ms}` | For each of 1 to `to`: reports that progress, then sleeps | `to` |
 //! | `announce {}` | Tells every listener that the tool list has changed | `ok` |
 
-use std::collections::HashSet;
 use std::net::{Ipv4Addr, SocketAddr};
-use std::sync::Mutex;
 use std::time::Duration;
 
 use hyper::server::conn::http1;
@@ -22,6 +20,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::Failure;
+use crate::finished::Finished;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -36,6 +35,9 @@ pub(crate) struct Arguments {
     /// Lets the pages of this origin in
     #[arg(long)]
     origin: Vec<String>,
+    /// Shares sessions with the other replicas on this Valkey or Redis
+    #[arg(long, value_name = "URL")]
+    store: Option<String>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -62,31 +64,32 @@ struct Count {
     ms: u64,
 }
 
-/// The messages of the waits that have slept to their end.
-type Finished = Mutex<HashSet<String>>;
-
 pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     let mut config = arguments.origin.iter().fold(ServerConfig::new(), ServerConfig::allow_origin);
     for token in &arguments.token {
         let (name, secret) = token.split_once('=').ok_or("a token is NAME=SECRET")?;
         config = config.bearer_token(secret, Principal::new(name));
     }
+    if let Some(url) = &arguments.store {
+        config = config.store(mcp_sansio_valkey::Valkey::connect(url)?);
+    }
+    let finished = Finished::new(arguments.store.as_deref())?;
     let Some(port) = arguments.port else {
         return Ok(match arguments.adapter {
-            Adapter::Blocking => mcp_sansio_blocking::serve_stdio(blocking_tools(), &config),
-            _ => crate::runtime()?.block_on(mcp_sansio_tokio::serve_stdio(async_tools(), &config)),
+            Adapter::Blocking => mcp_sansio_blocking::serve_stdio(blocking_tools(finished), &config),
+            _ => crate::runtime()?.block_on(mcp_sansio_tokio::serve_stdio(async_tools(finished), &config)),
         }?);
     };
     let address = SocketAddr::from((Ipv4Addr::LOCALHOST, port));
     match arguments.adapter {
         Adapter::Tokio => crate::runtime()?.block_on(async {
-            let _server = mcp_sansio_tokio::start(address, async_tools(), &config)?;
+            let _server = mcp_sansio_tokio::start(address, async_tools(finished), &config)?;
             std::future::pending().await
         }),
         Adapter::Tower => crate::runtime()?
-            .block_on(async { on_hyper(address, McpService::new(async_tools(), &config)?).await }),
+            .block_on(async { on_hyper(address, McpService::new(async_tools(finished), &config)?).await }),
         Adapter::Blocking => {
-            let _server = mcp_sansio_blocking::start(address, blocking_tools(), &config)?;
+            let _server = mcp_sansio_blocking::start(address, blocking_tools(finished), &config)?;
             loop {
                 std::thread::park();
             }
@@ -107,14 +110,14 @@ async fn on_hyper(address: SocketAddr, service: McpService) -> Result<(), Failur
     }
 }
 
-fn async_tools() -> Router<Finished> {
-    Router::with_state("testbed", "1", Finished::default())
+fn async_tools(finished: Finished) -> Router<Finished> {
+    Router::with_state("testbed", "1", finished)
         .tool("echo", "Returns its message", async |Text { message }, _cx| Ok(message))
         .tool("wait", "Sleeps", async |Wait { ms, message }, cx| {
             cx.sleep(Duration::from_millis(ms)).await?;
-            Ok(record(&cx, message))
+            Ok(cx.state().add(message)?)
         })
-        .tool("finished", "Looks up a wait", async |Text { message }, cx| Ok(has_finished(&cx, &message)))
+        .tool("finished", "Looks up a wait", async |Text { message }, cx| Ok(cx.state().has(&message)?))
         .tool("count", "Reports progress", async |Count { to, ms }, cx| {
             for step in 1..=to {
                 cx.progress(Progress::new(step)).await;
@@ -125,14 +128,14 @@ fn async_tools() -> Router<Finished> {
         .tool("announce", "Announces a change", async |(), cx| Ok(announce(&cx)))
 }
 
-fn blocking_tools() -> Router<Finished> {
-    Router::with_state("testbed", "1", Finished::default())
+fn blocking_tools(finished: Finished) -> Router<Finished> {
+    Router::with_state("testbed", "1", finished)
         .tool_blocking("echo", "Returns its message", |Text { message }, _cx| Ok(message))
         .tool_blocking("wait", "Sleeps", |Wait { ms, message }, cx| {
             cx.sleep(Duration::from_millis(ms))?;
-            Ok(record(&cx, message))
+            Ok(cx.state().add(message)?)
         })
-        .tool_blocking("finished", "Looks up a wait", |Text { message }, cx| Ok(has_finished(&cx, &message)))
+        .tool_blocking("finished", "Looks up a wait", |Text { message }, cx| Ok(cx.state().has(&message)?))
         .tool_blocking("count", "Reports progress", |Count { to, ms }, cx| {
             for step in 1..=to {
                 cx.progress(Progress::new(step));
@@ -141,15 +144,6 @@ fn blocking_tools() -> Router<Finished> {
             Ok(to)
         })
         .tool_blocking("announce", "Announces a change", |(), cx| Ok(announce(&cx)))
-}
-
-fn record(cx: &Context<Finished>, message: String) -> String {
-    cx.state().lock().expect("nothing panics under it").insert(message.clone());
-    message
-}
-
-fn has_finished(cx: &Context<Finished>, message: &str) -> bool {
-    cx.state().lock().expect("nothing panics under it").contains(message)
 }
 
 fn announce(cx: &Context<Finished>) -> &'static str {

@@ -1,0 +1,161 @@
+//! The subscribers on this replica. The store knows only of readers; the rest is published to all, and sorted here.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use mcp_sansio::protocol::Change;
+use mcp_sansio::server::store::{Address, Inbox, Push, SessionId, StoreReply};
+
+use crate::format::{self, Target};
+
+/// How long a replica may be silent before it counts as dead.
+pub(crate) const SILENCE: Duration = Duration::from_secs(5);
+
+/// How many changes a resumed stream can catch up on.
+const MAX_CHANGES: usize = 4096;
+
+#[derive(Default)]
+pub(crate) struct Local {
+    /// Since when nothing that was published has been missed. `None` while it may be.
+    hearing_since: Option<Instant>,
+    sessions: BTreeMap<SessionId, Subscribers>,
+    readers: BTreeMap<u64, Reader>,
+    listeners: BTreeMap<u64, Inbox>,
+    last_seq: u64,
+    /// The latest, ending with `last_seq`.
+    changes: VecDeque<(Change, Instant)>,
+    heartbeats: BTreeMap<String, Instant>,
+}
+
+struct Subscribers {
+    inboxes: BTreeMap<(Address, u64), Inbox>,
+    /// When its life was last started anew from here.
+    touched: Instant,
+}
+
+struct Reader {
+    inbox: Inbox,
+    /// The replica that runs the call, if this has resumed one.
+    writer: Option<String>,
+}
+
+impl Local {
+    pub(crate) fn start_hearing(&mut self, last_seq: u64) {
+        (self.hearing_since, self.last_seq) = (Some(Instant::now()), last_seq);
+        self.changes.clear();
+    }
+
+    /// Closes every stream that is fed from elsewhere, and frees the calls that wait for their readers.
+    pub(crate) fn stop_hearing(&mut self) {
+        self.hearing_since = None;
+        let everyone = self.sessions.values().flat_map(|subscribers| subscribers.inboxes.values());
+        everyone.chain(self.listeners.values()).for_each(|inbox| inbox.push(Push::Lagged));
+        self.listeners.clear();
+    }
+
+    pub(crate) fn subscribe(&mut self, session: SessionId, address: Address, inbox: &Inbox) {
+        let fresh = || Subscribers { inboxes: BTreeMap::new(), touched: Instant::now() };
+        self.sessions
+            .entry(session)
+            .or_insert_with(fresh)
+            .inboxes
+            .insert((address, inbox.id()), inbox.clone());
+        if let Address::Reader(_) = address {
+            self.readers.insert(inbox.id(), Reader { inbox: inbox.clone(), writer: None });
+        }
+    }
+
+    pub(crate) fn leave(&mut self, session: SessionId, address: Address, inbox: &Inbox) {
+        if let Address::Reader(_) = address {
+            self.readers.remove(&inbox.id());
+        }
+        if let Some(subscribers) = self.sessions.get_mut(&session) {
+            subscribers.inboxes.remove(&(address, inbox.id()));
+            if subscribers.inboxes.is_empty() {
+                self.sessions.remove(&session);
+            }
+        }
+    }
+
+    /// Has a reader's stream closed if the replica that writes it dies.
+    pub(crate) fn depend(&mut self, reader: &Inbox, writer: String) {
+        self.readers
+            .get_mut(&reader.id())
+            .into_iter()
+            .for_each(|reader| reader.writer = Some(writer.clone()));
+    }
+
+    pub(crate) fn is_silent(&self, replica: &str) -> bool {
+        let last_sign = self.hearing_since.max(self.heartbeats.get(replica).copied());
+        self.hearing_since.is_some() && last_sign.is_some_and(|at| at.elapsed() > SILENCE)
+    }
+
+    pub(crate) fn listen(&mut self, after: Option<u64>, inbox: &Inbox, life: Duration) -> StoreReply {
+        if self.hearing_since.is_none() {
+            return StoreReply::Unavailable;
+        }
+        while self.changes.pop_front_if(|(_, at)| at.elapsed() >= life).is_some() {}
+        let after = after.unwrap_or(self.last_seq);
+        let count = self.last_seq.checked_sub(after).and_then(|count| usize::try_from(count).ok());
+        let Some(first) = count.and_then(|count| self.changes.len().checked_sub(count)) else {
+            return StoreReply::NoSuchEvent;
+        };
+        self.listeners.insert(inbox.id(), inbox.clone());
+        StoreReply::Changes {
+            after,
+            missed: self.changes.range(first..).map(|(change, _)| change.clone()).collect(),
+        }
+    }
+
+    pub(crate) fn unlisten(&mut self, inbox: &Inbox) {
+        self.listeners.remove(&inbox.id());
+    }
+
+    /// `None` if the message cannot be read.
+    pub(crate) fn deliver(&mut self, message: &Bytes) -> Option<()> {
+        match format::read_message(message)? {
+            (Target::Heartbeat(replica), _) => drop(self.heartbeats.insert(replica, Instant::now())),
+            (Target::Inbox(inbox), push) => {
+                let push = format::read_push(&push)?;
+                self.readers.get(&inbox).into_iter().for_each(|reader| reader.inbox.push(push.clone()));
+            }
+            (Target::Session(session, address), push) => {
+                let Some(Subscribers { inboxes, .. }) = self.sessions.get(&session) else { return Some(()) };
+                let (first, last) =
+                    address.map_or((Address::Request(0), Address::Reader(u64::MAX)), |it| (it, it));
+                let push = format::read_push(&push)?;
+                inboxes.range((first, 0)..=(last, u64::MAX)).for_each(|(_, inbox)| inbox.push(push.clone()));
+            }
+            (Target::Change(seq), change) => self.changed(seq, &format::read_change(&change)?),
+        }
+        Some(())
+    }
+
+    fn changed(&mut self, seq: u64, change: &Change) {
+        if seq != self.last_seq + 1 {
+            // It was published before the count was read, or the store has lost some, or its count.
+            self.listeners.values().for_each(|inbox| inbox.push(Push::Lagged));
+            self.listeners.clear();
+            self.changes.clear();
+        }
+        self.last_seq = seq;
+        self.changes.push_back((change.clone(), Instant::now()));
+        self.changes.drain(..self.changes.len().saturating_sub(MAX_CHANGES));
+        self.listeners.values().for_each(|inbox| inbox.push(Push::Change { seq, change: change.clone() }));
+    }
+
+    /// Closes the streams of dead replicas, and gives the busy sessions that have not been touched for `age`.
+    pub(crate) fn tend(&mut self, age: Duration) -> Vec<SessionId> {
+        let is_orphan =
+            |reader: &&Reader| reader.writer.as_ref().is_some_and(|writer| self.is_silent(writer));
+        self.readers.values().filter(is_orphan).for_each(|reader| reader.inbox.push(Push::Lagged));
+        self.heartbeats.retain(|_, at| at.elapsed() <= 2 * SILENCE);
+        let due = self.sessions.iter_mut().filter(|(_, subscribers)| subscribers.touched.elapsed() >= age);
+        due.map(|(&session, subscribers)| {
+            subscribers.touched = Instant::now();
+            session
+        })
+        .collect()
+    }
+}

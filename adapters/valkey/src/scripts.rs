@@ -1,0 +1,101 @@
+//! Calls the scripts. Each call is one trip to the store, and touches the keys of one slot.
+
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use mcp_sansio::protocol::Change;
+use mcp_sansio::server::Rate;
+use mcp_sansio::server::store::{SessionId, StoreReply};
+use redis::{RedisResult, Script, ToRedisArgs};
+use sha2::{Digest, Sha256};
+
+use crate::format;
+use crate::replica::{Replica, trouble};
+
+static SESSION: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("lua/session.lua")));
+static INDEX: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("lua/index.lua")));
+static RATE: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("lua/rate.lua")));
+static BROADCAST: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("lua/broadcast.lua")));
+
+/// What the session's script says: a word, and what goes with it.
+pub(crate) struct Said {
+    pub word: String,
+    pub rest: Vec<Vec<u8>>,
+}
+
+impl Said {
+    pub(crate) fn into_reply(self) -> RedisResult<StoreReply> {
+        match &*self.word {
+            "done" => Ok(StoreReply::Done),
+            "absent" => Ok(StoreReply::NotFound),
+            "gap" => Ok(StoreReply::NoSuchEvent),
+            _ => format::read_record(&self.rest)
+                .map(StoreReply::Session)
+                .ok_or_else(|| trouble("a session cannot be read")),
+        }
+    }
+}
+
+/// Within what a script can count exactly.
+pub(crate) fn millis(duration: Duration) -> u64 {
+    duration.as_millis().clamp(1, 1 << 40) as u64
+}
+
+/// Of a fixed length, and with no space in it.
+pub(crate) fn digest(text: &str) -> String {
+    Sha256::digest(text)[..16].iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+impl Replica {
+    /// A busy session is touched only now and then, so it gets a quarter more, to have its whole life left at the end.
+    pub(crate) fn life(&self) -> u64 {
+        millis(self.limits().session_life) * 5 / 4
+    }
+
+    pub(crate) async fn session(
+        &self,
+        op: &str,
+        session: SessionId,
+        arguments: impl ToRedisArgs,
+    ) -> RedisResult<Said> {
+        let (id, mut call) = (session.to_hex(), SESSION.prepare_invoke());
+        call.key(self.key(&format!("session:{{{id}}}"))).key(self.key(&format!("log:{{{id}}}")));
+        call.arg(op).arg(&self.settings.prefix).arg(id).arg(self.life()).arg(arguments);
+        let mut said = call.invoke_async::<Vec<Vec<u8>>>(&mut self.link()?).await?.into_iter();
+        Ok(Said {
+            word: String::from_utf8_lossy(&said.next().unwrap_or_default()).into_owned(),
+            rest: said.collect(),
+        })
+    }
+
+    pub(crate) async fn index(
+        &self,
+        op: &str,
+        session: SessionId,
+        arguments: impl ToRedisArgs,
+    ) -> RedisResult<Vec<SessionId>> {
+        let mut call = INDEX.prepare_invoke();
+        call.key(&["places", "queue", "counts", "due"].map(|part| self.key(&format!("{{index}}:1:{part}"))));
+        let named: Vec<String> =
+            call.arg(op).arg(session.to_hex()).arg(arguments).invoke_async(&mut self.link()?).await?;
+        Ok(named.iter().filter_map(|id| format::read_session_id(id)).collect())
+    }
+
+    pub(crate) async fn count(&self, key: &str, rate: Rate, amount: u32) -> RedisResult<StoreReply> {
+        let micros = |duration: Duration| duration.as_micros().min(1 << 50) as u64;
+        let cost = (rate.period / rate.count.max(1)).saturating_mul(amount);
+        let mut call = RATE.key(self.key(&format!("rate:1:{}", digest(key))));
+        let wait: u64 =
+            call.arg(micros(cost)).arg(micros(rate.period)).invoke_async(&mut self.link()?).await?;
+        Ok(if wait == 0 { StoreReply::Done } else { StoreReply::RetryAfter(Duration::from_micros(wait)) })
+    }
+
+    pub(crate) async fn broadcast(&self, change: &Change) -> RedisResult<()> {
+        BROADCAST
+            .key(self.key("changes:1"))
+            .arg(self.key("all"))
+            .arg(format::change(change))
+            .invoke_async(&mut self.link()?)
+            .await
+    }
+}
