@@ -216,3 +216,46 @@ fn a_client_that_is_closing_asks_its_user_nothing() {
     ask(&mut rig, &lingering);
     assert_eq!(rig.asked, []);
 }
+
+#[test]
+fn a_question_on_a_shared_stream_gives_calls_back_only_the_time_that_it_took() {
+    let mut rig = Rig::of((Generation::Legacy, true));
+    let (call, sent) = rig.post();
+    rig.wait(MINUTE / 2);
+    ask(&mut rig, &sent);
+    rig.wait(2 * MINUTE);
+    rig.give(Ok(json!({ "roots": [] })));
+    rig.wait(MINUTE / 2 - MS);
+    rig.assert_running(call);
+    rig.wait(MS);
+    rig.assert_failed(call, Outcome::Unknown, "timed out");
+}
+
+#[test]
+fn an_answer_has_the_headers_of_its_call() {
+    let mut rig = Rig::of((Generation::Legacy, false));
+    let headers = [(mcp_sansio::http::header::AUTHORIZATION, "Bearer ana".parse().unwrap())];
+    rig.request(
+        "tools/call",
+        json!({ "name": "it" }),
+        CallOptions::default().headers(headers.into_iter().collect()),
+    );
+    let sent = rig.take("tools/call");
+    ask(&mut rig, &sent);
+    rig.give(Ok(json!({ "roots": [] })));
+    let answer = rig.sent.pop_front().unwrap();
+    assert_eq!((&answer.message["id"], answer.header("authorization")), (&json!("q"), Some("Bearer ana")));
+}
+
+#[test]
+fn a_round_is_not_sent_to_an_older_server_that_has_taken_over() {
+    let mut rig = Rig::of((Generation::Modern, false));
+    let call = rig.call();
+    rig.answer("tools/call", needs(json!({ "a": roots() })));
+    let (_, other) = rig.post();
+    rig.reply(&other, 400, &[], anonymous_error("Bad Request"));
+    rig.give(Ok(json!({ "roots": [] })));
+    rig.handshake(Generation::Legacy);
+    rig.assert_failed(call, Outcome::NotRun, "replaced by an older one");
+    assert!(!rig.pending().contains(&"tools/call"));
+}

@@ -162,3 +162,12 @@ fn a_sessionless_server_that_has_changed_is_asked_again_by_the_next_call() {
         assert_eq!(rig.pending(), [next]);
     }
 }
+
+#[test]
+fn a_session_is_given_up_when_its_server_has_become_modern_only() {
+    let mut rig = Rig::ready(Generation::Legacy);
+    let (_, refused) = rig.post();
+    rig.reply(&refused, 400, &[], refused.unsupported(&["2026-07-28"]));
+    rig.call();
+    assert_eq!(rig.pending(), ["server/discover"]);
+}
