@@ -28,6 +28,7 @@ mod prompts;
 mod readers;
 mod resources;
 mod schemas;
+mod sessions;
 mod shutdown;
 mod stdio;
 mod store;

@@ -83,10 +83,15 @@ impl Server {
 
     /// Opens a legacy session, and gives what makes its messages.
     pub(crate) fn session(&self) -> impl Fn(&str, Value) -> Post {
-        let mut wire = self.send(self.initialize());
+        self.session_from(self.initialize())
+    }
+
+    /// Each message has the headers of `initialize`.
+    pub(crate) fn session_from(&self, initialize: Post) -> impl Fn(&str, Value) -> Post {
+        let mut wire = self.send(&initialize);
         assert_eq!(wire.answer().0, 200);
-        let id = wire.header("mcp-session-id").unwrap().to_owned();
-        move |method, params| self.legacy(method, params).header("mcp-session-id", &id)
+        let headers = initialize.header("mcp-session-id", wire.header("mcp-session-id").unwrap()).headers;
+        move |method, params| Post { headers: headers.clone(), ..self.legacy(method, params) }
     }
 
     pub(crate) fn initialize(&self) -> Post {
@@ -99,8 +104,14 @@ impl Server {
 
     /// A modern listener that has been acknowledged.
     pub(crate) fn listen(&self) -> Wire {
+        self.listen_as(json!(1))
+    }
+
+    pub(crate) fn listen_as(&self, id: Value) -> Wire {
         let filter = json!({ "notifications": { "toolsListChanged": true } });
-        let mut wire = self.send(self.modern("subscriptions/listen", filter)).stream();
+        let mut request = self.modern("subscriptions/listen", filter);
+        request.message["id"] = id;
+        let mut wire = self.send(request).stream();
         assert_eq!(wire.message()["method"], "notifications/subscriptions/acknowledged");
         wire
     }
@@ -115,7 +126,11 @@ pub(crate) struct Wire {
 
 impl Wire {
     pub(crate) fn send(&mut self, text: impl fmt::Display) {
-        self.stream.get_mut().write_all(text.to_string().as_bytes()).unwrap();
+        self.try_send(text).unwrap();
+    }
+
+    pub(crate) fn try_send(&mut self, text: impl fmt::Display) -> std::io::Result<()> {
+        self.stream.get_mut().write_all(text.to_string().as_bytes())
     }
 
     /// Reads the next head.
