@@ -2,24 +2,24 @@
 
 /// Makes a test for each adapter out of each function that takes an `Adapter`.
 macro_rules! on_both_adapters {
-    ($($name:ident),* $(,)?) => {$(
-        mod $name {
+    (and_tower: $($name:ident),* $(,)?) => {
+        $(on_both_adapters!($name [tokio Tokio, blocking Blocking, tower Tower]);)*
+    };
+    ($($name:ident),* $(,)?) => { $(on_both_adapters!($name [tokio Tokio, blocking Blocking]);)* };
+    ($name:ident [$($test:ident $adapter:ident),*]) => {
+        mod $name {$(
             #[test]
-            fn tokio() {
-                super::$name(crate::support::Adapter::Tokio);
+            fn $test() {
+                super::$name(crate::support::Adapter::$adapter);
             }
-
-            #[test]
-            fn blocking() {
-                super::$name(crate::support::Adapter::Blocking);
-            }
-        }
-    )*};
+        )*}
+    };
 }
 
 mod closing;
 mod features;
 mod http;
+mod limits;
 mod options;
 mod pool;
 mod proxy;

@@ -4,6 +4,8 @@ use std::io::{BufRead, BufReader, Write};
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
+use hyper_util::client::legacy::Client as Hyper;
+use hyper_util::rt::TokioExecutor;
 use mcp_sansio_blocking::model::Tool;
 use mcp_sansio_blocking::{
     Change, Config, Error, Generation, Json, Network, Notification, Options, Update, json,
@@ -18,6 +20,8 @@ use super::{NEVER, PATIENCE, Server};
 pub(crate) enum Adapter {
     Tokio,
     Blocking,
+    /// Over hyper, which has the connections, so it takes no `Network`.
+    Tower,
 }
 
 #[derive(Clone, Debug)]
@@ -50,6 +54,7 @@ impl Adapter {
         match self {
             Self::Tokio => "tokio",
             Self::Blocking => "blocking",
+            Self::Tower => "tower",
         }
     }
 
@@ -64,6 +69,11 @@ impl Adapter {
                 mcp_sansio_tokio::client(config, network).map(Client::Tokio)
             }
             Self::Blocking => mcp_sansio_blocking::client(config, network).map(Client::Blocking),
+            Self::Tower => {
+                let _runtime = runtime().enter();
+                let http = Hyper::builder(TokioExecutor::new()).build_http();
+                mcp_sansio_tower::client(config, http).map(Client::Tokio)
+            }
         }
     }
 
