@@ -103,7 +103,11 @@ async fn on_hyper(address: SocketAddr, service: McpService) -> Result<(), Failur
     socket.bind(address)?;
     let listener = socket.listen(4096)?;
     loop {
-        let (stream, _) = listener.accept().await?;
+        let Ok((stream, _)) = listener.accept().await else {
+            // Most likely the process is out of file descriptors.
+            tokio::time::sleep(Duration::from_millis(100)).await;
+            continue;
+        };
         stream.set_nodelay(true)?;
         let service = TowerToHyperService::new(service.clone());
         tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
