@@ -88,6 +88,13 @@ fn a_bad_member_of_a_batch_spoils_no_other() {
 }
 
 #[test]
+fn a_batch_is_counted_first_and_split_only_at_its_own_commas() {
+    let text = r#" [ "[,]" , [1,2] ,{"jsonrpc":"2.0","method":"a,["} ] "#;
+    assert!(matches!(parse_text(text), Ok(Packet::Batch(batch)) if batch.len() == 3));
+    assert_eq!(read(text), "refused -32600, refused -32600, notification a,[ {}");
+}
+
+#[test]
 fn nesting_may_reach_its_limit_but_not_pass_it() {
     let nested = |depth| "[".repeat(depth) + &"]".repeat(depth);
     for (depth, fits) in [(128, true), (129, false), (100_000, false)] {

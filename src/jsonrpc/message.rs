@@ -93,15 +93,20 @@ pub enum Packet {
 /// spoils no other.
 #[derive(Clone, Debug, Default)]
 pub struct Batch {
-    text: Bytes,
-    members: std::vec::IntoIter<Span>,
+    /// What follows the last member that was given. A list of the members' places could outweigh the text.
+    rest: Bytes,
+    left: usize,
 }
 
 impl Iterator for Batch {
     type Item = Result<Message, ParseError>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let member = self.text.slice(self.members.next()?.range());
+        self.left = self.left.checked_sub(1)?;
+        let text = self.rest.slice(memchr::memchr2(b'[', b',', &self.rest)? + 1..);
+        let place = Scanner::new(&text, u8::MAX).and_then(|mut scanner| scanner.value()).ok()?.range();
+        self.rest = text.slice(place.end..);
+        let member = text.slice(place);
         Some(parse(&member, u8::MAX).and_then(|packet| match packet {
             Packet::Single(message) => Ok(message),
             Packet::Batch(_) => {
@@ -111,7 +116,7 @@ impl Iterator for Batch {
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {
-        self.members.size_hint()
+        (self.left, Some(self.left))
     }
 }
 
@@ -145,17 +150,17 @@ struct Envelope {
 impl Envelope {
     fn read(&mut self, text: &Bytes, max_depth: u8) -> Result<Packet, Problem> {
         let mut scanner = Scanner::new(text, max_depth)?;
-        let mut members = Vec::new();
+        let mut members = 0;
         let scanned = match scanner.peek() {
             Some(b'{') => scanner.object(|scanner, key| self.member(scanner, text, key)),
-            Some(b'[') => scanner.array(|scanner| scanner.value().map(|span| members.push(span))),
+            Some(b'[') => scanner.array(|scanner| scanner.value().map(|_| members += 1)),
             _ => scanner.value(),
         };
         scanned.and_then(|_| scanner.finish())?;
-        if members.is_empty() {
+        if members == 0 {
             self.message(text).map(Packet::Single)
         } else {
-            Ok(Packet::Batch(Batch { text: text.clone(), members: members.into_iter() }))
+            Ok(Packet::Batch(Batch { rest: text.clone(), left: members }))
         }
     }
 
