@@ -226,6 +226,8 @@ impl Client {
         let meant =
             self.subscriptions.iter().filter(is_meant).filter(|(_, it)| it.is_users && it.has_been_live());
         for call in meant.map(|(&id, _)| id).collect::<Vec<_>>() {
+            // A stream that carries changes is worth coming back to at once, however often it is cut.
+            self.subscriptions.entry(call).and_modify(|subscription| subscription.backoff.reset());
             self.emit(Event::Changed { call, change: change.clone() });
         }
     }

@@ -140,6 +140,17 @@ fn tries_that_keep_failing_slow_down_and_heed_retry_after() {
 }
 
 #[test]
+fn tries_that_bring_changes_do_not_slow_down() {
+    let (mut rig, _, mut listen) = live((Modern, false));
+    for _ in 0..12 {
+        rig.tell(&listen, listen.on_listen(TOOLS_CHANGED, json!({})));
+        rig.cut(&listen);
+        assert!((50 * MS..150 * MS).contains(&rig.wait_for_request()));
+        listen = grant(&mut rig, (Modern, false));
+    }
+}
+
+#[test]
 fn the_listen_that_stands_in_for_raw_subscribes_slows_down_too() {
     let mut rig = Rig::of((Legacy, true));
     rig.request("resources/subscribe", json!({ "uri": "a:" }), CallOptions::default());

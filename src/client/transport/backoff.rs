@@ -34,6 +34,10 @@ impl Backoff {
         self.empty_in_a_row = self.empty_in_a_row.saturating_add(1);
     }
 
+    pub(in crate::client) fn reset(&mut self) {
+        self.empty_in_a_row = 0;
+    }
+
     pub(in crate::client) fn opened(&mut self, now: Instant) {
         self.opened = Some(now);
     }
