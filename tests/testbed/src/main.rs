@@ -6,6 +6,7 @@ mod finished;
 mod load;
 mod server;
 mod stdio_client;
+mod strain;
 
 use std::error::Error;
 
@@ -25,6 +26,8 @@ enum Command {
     Server(server::Arguments),
     /// Starts a server as a child process, lists its tools and calls its `echo`
     StdioClient(stdio_client::Arguments),
+    /// Runs one of the slow checks of load and limits, on Linux
+    Strain(strain::Arguments),
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -53,5 +56,6 @@ fn main() -> Result<(), Failure> {
         Command::Load(arguments) => load::run(&arguments),
         Command::Server(arguments) => server::run(&arguments),
         Command::StdioClient(arguments) => stdio_client::run(&arguments),
+        Command::Strain(arguments) => strain::run(&arguments),
     }
 }
