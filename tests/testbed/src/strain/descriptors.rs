@@ -28,7 +28,7 @@ pub(super) fn run(adapter: &str) -> Result<(), Failure> {
         }
         let cpu = process.cpu()? - start;
         println!("with {limit} descriptors, {SHORTAGE:?} without one to spare took {cpu:?} of CPU");
-        ensure(cpu <= SHORTAGE / 10, "the server spins")?;
+        ensure(cpu <= SHORTAGE / 20, "the server spins")?;
 
         drop(crowd);
         // While it works off the crowd, it may still lack one for a newcomer.
