@@ -16,6 +16,7 @@ use crate::park::{Watched, wake_when};
 
 pub(crate) async fn connect(address: SocketAddr) -> io::Result<Box<dyn Socket>> {
     let tcp = Tcp::new(socket2::Socket::new(Domain::for_address(address), Type::STREAM, None)?)?;
+    mcp_sansio_system::probe_when_silent(&tcp.0.socket)?;
     match rustix::net::connect(&tcp.0.socket, &address) {
         Err(error) if ![Errno::INPROGRESS, Errno::WOULDBLOCK].contains(&error) => return Err(error.into()),
         _ => {}

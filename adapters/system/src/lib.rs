@@ -25,7 +25,7 @@ use mcp_sansio::time::{self, Now};
 
 pub use self::bind::{Bind, RunningServer, StartError, start};
 pub use self::network::Network;
-pub use self::socket::{is_quiet, send};
+pub use self::socket::{is_quiet, probe_when_silent, send};
 pub use self::stdio::{launch, serve_stdio};
 
 /// What an adapter re-exports, so that its users name only one crate.

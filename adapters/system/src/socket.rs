@@ -2,8 +2,17 @@
 
 use std::io::{self, IoSlice};
 use std::mem::MaybeUninit;
+use std::time::Duration;
 
-use socket2::SockRef;
+use socket2::{SockRef, TcpKeepalive};
+
+/// Has the system probe a silent connection. A client that only listens writes nothing, and would otherwise
+/// wait for ever on a server that vanished without closing.
+pub fn probe_when_silent<'a>(socket: impl Into<SockRef<'a>>) -> io::Result<()> {
+    let probes =
+        TcpKeepalive::new().with_time(Duration::from_secs(30)).with_interval(Duration::from_secs(10));
+    socket.into().set_tcp_keepalive(&probes)
+}
 
 /// Answers [`Socket::is_quiet`](mcp_sansio::host::Socket::is_quiet).
 pub fn is_quiet<'a>(socket: impl Into<SockRef<'a>>) -> bool {

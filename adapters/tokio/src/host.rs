@@ -52,7 +52,9 @@ impl Host for Tokio {
                 let _runtime = runtime.enter();
                 connecting.as_mut().poll(cx)
             });
-            socket(stream.await?)
+            let stream = stream.await?;
+            mcp_sansio_system::probe_when_silent(&stream)?;
+            socket(stream)
         })
     }
 }

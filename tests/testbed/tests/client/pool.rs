@@ -102,3 +102,26 @@ fn an_idle_connection_expires(adapter: Adapter) {
         server.wait_until_all_closed();
     }
 }
+
+#[cfg(target_os = "linux")]
+on_both_adapters!(a_silent_connection_is_probed);
+
+#[cfg(target_os = "linux")]
+fn a_silent_connection_is_probed(adapter: Adapter) {
+    let (sockets, socket) = mpsc::channel();
+    let server = Server::start(move |request, peer| {
+        sockets.send([peer.tcp.peer_addr(), peer.tcp.local_addr()].map(|end| end.unwrap().port())).unwrap();
+        echo(request, peer);
+    });
+    let client = adapter.client(&server);
+    client.echo().unwrap();
+    let [from, to] = socket.recv().unwrap();
+    let ends = format!(":{from:04X} 0100007F:{to:04X} ");
+    wait_until(|| {
+        let table = std::fs::read_to_string("/proc/net/tcp").unwrap();
+        let timer =
+            table.lines().find(|row| row.contains(&ends)).and_then(|row| row.split_whitespace().nth(5));
+        // The kernel's number for the keepalive timer.
+        timer.is_some_and(|timer| timer.starts_with("02:"))
+    });
+}
