@@ -32,7 +32,9 @@ impl Client {
             (method::CANCELLED, _)
                 if let Some(id) = notification.params.get("requestId").and_then(Id::new) =>
             {
-                self.cancelled(&id)
+                // This may end the call, and nothing names a call after its `Done`.
+                self.emit(Event::Notification { call: call.flatten(), notification });
+                return self.cancelled(&id);
             }
             _ => Change::announced_by(&notification)
                 .into_iter()

@@ -69,6 +69,19 @@ fn listens_that_share_stdio_are_told_apart_and_cancelled_by_name() {
 }
 
 #[test]
+fn the_notification_that_ends_a_listen_comes_before_its_end() {
+    for kind in MODERN_KINDS {
+        let mut rig = Rig::of(kind);
+        let call = rig.request("subscriptions/listen", json!({}), CallOptions::default());
+        let listen = rig.take("subscriptions/listen");
+        let params = json!({ "requestId": listen.message["id"] });
+        rig.tell(&listen, listen.on_listen("notifications/cancelled", params));
+        assert_eq!(rig.notifications, [(Some(call), "notifications/cancelled".into())]);
+        assert!(rig.log.iter().rfind(|line| !line.starts_with("Abort")).unwrap().starts_with("Done"));
+    }
+}
+
+#[test]
 fn only_the_last_subscription_to_a_resource_unsubscribes() {
     for kind in OLDER_KINDS {
         let (mut rig, first, stream) = live(kind);
