@@ -256,7 +256,7 @@ impl Redirect for Person {
     }
 
     fn follow(self: Box<Self>, url: String) -> BoxFuture<io::Result<String>> {
-        let state = url.split(['?', '&']).filter(|pair| pair.starts_with("state=")).last().unwrap();
+        let state = url.split(['?', '&']).rfind(|pair| pair.starts_with("state=")).unwrap();
         Box::pin(std::future::ready(Ok(format!("code=c&{state}"))))
     }
 }

@@ -172,7 +172,7 @@ impl Host {
             Output::Authenticate(Authenticator::Blocking(check), head) => {
                 turn.exchange.handle_authenticated(check(&head), now);
             }
-            Output::FetchKeys(fetch) => issuer::serve(fetch, script, now),
+            Output::FetchKeys(fetch) => issuer::serve(*fetch, script, now),
             Output::AwaitKeys(wait) => turn.keys = Some(wait),
             other => panic!("{other:?}"),
         }

@@ -14,7 +14,7 @@ pub const TOKEN: &str = "Bearer eyJhbGciOiJFZERTQSIsImtpZCI6ImsifQ.\
     eyJpc3MiOiJodHRwczovL2xvZ2luLnRlc3QiLCJhdWQiOiJodHRwOi8vbG9jYWxob3N0L21jcCIsInN1YiI6ImMiLCJleHAiOjQxMDI0NDQ4MDB9.\
     tgGff2zsJJ9GGX_sdxwpBI2X32Z4VOWcyLUMpYd_AVn54QUk8khwuMVbymNeRx9G8ik1LPM8pAVem6-NQZB6Cg";
 
-pub fn serve(mut fetch: Box<KeyFetch>, script: &mut Script<'_>, now: Now) {
+pub fn serve(mut fetch: KeyFetch, script: &mut Script<'_>, now: Now) {
     while let Some(request) = fetch.request() {
         let key = json!({ "kty": "OKP", "crv": "Ed25519", "kid": "k", "x": "X9vZmLH2NN1LGMBq5S76fSc_EF9tccDrjxgCq2ZPhws" });
         let document = match request.uri().path() {

@@ -48,7 +48,7 @@ pub struct Turn {
 
 enum Form {
     Unknown,
-    Events(sse::Decoder),
+    Events(Box<sse::Decoder>),
     Lines,
     Ended,
 }
@@ -95,7 +95,7 @@ impl Turn {
             }
             (ResponsePart::Head(head), Form::Unknown) => {
                 note_head(&head);
-                self.form = Form::Events(sse::Decoder::new(usize::MAX));
+                self.form = Form::Events(Box::new(sse::Decoder::new(usize::MAX)));
             }
             (ResponsePart::Chunk(mut chunk), Form::Events(decoder)) => {
                 while let Some(event) = decoder.decode(&mut chunk).unwrap() {
