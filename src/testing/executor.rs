@@ -115,11 +115,9 @@ impl Executor {
 
     /// Drops every task, since each may keep the executor alive.
     pub(super) fn clear(&self) {
-        while let Some(tasks) =
-            Some(std::mem::take(&mut lock(&self.0).tasks)).filter(|tasks| !tasks.is_empty())
-        {
-            drop(tasks);
-        }
+        // A task's timers take the lock as they are dropped, so it must be free by then.
+        let take = || std::mem::take(&mut lock(&self.0).tasks);
+        while !take().is_empty() {}
     }
 
     fn run_one(&self) -> bool {
