@@ -8,7 +8,6 @@ mod memory;
 mod topics;
 
 use std::fmt;
-use std::hash::BuildHasher;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -145,8 +144,15 @@ pub enum Address {
 }
 
 impl Address {
+    /// The hash is FNV-1a, which is the same in every build, as replicas need it to be.
     pub(super) fn of_request(id: &Id) -> Self {
-        Self::Request(rustc_hash::FxBuildHasher.hash_one(id.value()))
+        let (is_text, value) = id.value();
+        let bytes = [u8::from(is_text)].into_iter().chain(value.bytes());
+        Self::Request(
+            bytes.fold(0xcbf2_9ce4_8422_2325, |hash, byte| {
+                (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)
+            }),
+        )
     }
 }
 
@@ -166,7 +172,8 @@ pub struct Event {
 }
 
 /// What an exchange asks of the store. The reply is [`StoreReply::Done`] unless it says otherwise here. For a
-/// session that does not exist it is [`StoreReply::NotFound`].
+/// session that does not exist it is [`StoreReply::NotFound`], though a store need not look before it
+/// subscribes a request or a writer, or lets anyone leave.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum StoreOp {
     /// Keeps a new session, or replies [`StoreReply::Full`].
@@ -187,7 +194,7 @@ pub enum StoreOp {
         principal: Option<Arc<str>>,
         /// Nor unless it belongs to this transport.
         generation: Generation,
-        /// What to subscribe to.
+        /// The requests to subscribe to. The exchange leaves them unless the session is not found.
         addresses: SmallVec<[Address; 2]>,
     },
     /// Changes a session, and pushes [`Push::Updated`] to the reader of its own stream.
