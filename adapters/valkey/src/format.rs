@@ -25,6 +25,16 @@ pub(crate) fn heartbeat(replica: &str) -> String {
     format!("1 heartbeat {replica}\n")
 }
 
+/// Tells the reader of an HTTP+SSE stream that an exchange, "REPLICA INBOX", has begun or ended its calls.
+pub(crate) fn running(exchange: &str, is_running: bool) -> String {
+    format!("running {exchange} {is_running}")
+}
+
+pub(crate) fn read_running(text: &Bytes) -> Option<((String, u64), bool)> {
+    let ["running", replica, inbox, is_running] = split(text)?.0[..] else { return None };
+    Some(((replica.to_owned(), inbox.parse().ok()?), is_running.parse().ok()?))
+}
+
 /// The words of the first line, and what follows it.
 fn split(text: &Bytes) -> Option<(Vec<&str>, Bytes)> {
     let end = text.iter().position(|&byte| byte == b'\n').unwrap_or(text.len());

@@ -5,7 +5,11 @@ use std::time::Duration;
 use redis::aio::{ConnectionLike, MultiplexedConnection, PubSubStream};
 use redis::cluster::ClusterClient;
 use redis::cluster_async::ClusterConnection;
-use redis::{AsyncConnectionConfig, Client, Cmd, Pipeline, RedisFuture, RedisResult, TlsCertificates, Value};
+use redis::io::tcp::TcpSettings;
+use redis::{
+    AsyncConnectionConfig, Client, Cmd, IntoConnectionInfo, Pipeline, RedisFuture, RedisResult,
+    TlsCertificates, Value,
+};
 
 use crate::Settings;
 
@@ -27,9 +31,12 @@ pub(crate) async fn open(
 ) -> RedisResult<(Link, PubSubStream)> {
     let certificates =
         settings.authorities.clone().map(|pem| TlsCertificates { client_tls: None, root_cert: Some(pem) });
+    // Otherwise a command waits until the one before it has been acknowledged.
+    let tcp = TcpSettings::default().set_nodelay(true);
+    let url = url.into_connection_info()?.set_tcp_settings(tcp.clone());
     let client = match certificates.clone() {
-        Some(certificates) => Client::build_with_tls(url, certificates)?,
-        None => Client::open(url)?,
+        Some(certificates) => Client::build_with_tls(url.clone(), certificates)?,
+        None => Client::open(url.clone())?,
     };
     let config = AsyncConnectionConfig::new()
         .set_connection_timeout(Some(TIMEOUT))
@@ -37,8 +44,11 @@ pub(crate) async fn open(
     let mut node = client.get_multiplexed_async_connection_with_config(&config).await?;
     let info: String = redis::cmd("INFO").arg("cluster").query_async(&mut node).await?;
     let link = if info.contains("cluster_enabled:1") {
-        let cluster =
-            ClusterClient::builder([url]).connection_timeout(TIMEOUT).response_timeout(TIMEOUT).retries(2);
+        let cluster = ClusterClient::builder([url])
+            .tcp_settings(tcp)
+            .connection_timeout(TIMEOUT)
+            .response_timeout(TIMEOUT)
+            .retries(2);
         let cluster =
             certificates.into_iter().fold(cluster, |cluster, certificates| cluster.certs(certificates));
         Link::Cluster(cluster.build()?.get_async_connection().await?)

@@ -1,6 +1,6 @@
 //! The subscribers on this replica. The store knows only of readers; the rest is published to all, and sorted here.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
@@ -10,7 +10,7 @@ use mcp_sansio::server::store::{Address, Inbox, Push, SessionId, StoreReply};
 use crate::format::{self, Target};
 
 /// How long a replica may be silent before it counts as dead.
-pub(crate) const SILENCE: Duration = Duration::from_secs(5);
+const SILENCE: Duration = Duration::from_secs(5);
 
 /// How many changes a resumed stream can catch up on.
 const MAX_CHANGES: usize = 4096;
@@ -26,6 +26,8 @@ pub(crate) struct Local {
     /// The latest, ending with `last_seq`.
     changes: VecDeque<(Change, Instant)>,
     heartbeats: BTreeMap<String, Instant>,
+    /// When this replica's own heartbeat last came back. All that was published before it has been heard.
+    heard_until: Option<Instant>,
 }
 
 struct Subscribers {
@@ -36,14 +38,27 @@ struct Subscribers {
 
 struct Reader {
     inbox: Inbox,
-    /// The replica that runs the call, if this has resumed one.
-    writer: Option<String>,
+    /// The replica and the inbox of each exchange whose answers it waits for.
+    writers: BTreeSet<(String, u64)>,
 }
 
 impl Local {
     pub(crate) fn start_hearing(&mut self, last_seq: u64) {
         (self.hearing_since, self.last_seq) = (Some(Instant::now()), last_seq);
+        self.heard_until = self.hearing_since;
         self.changes.clear();
+    }
+
+    pub(crate) fn heard_until(&self) -> Instant {
+        self.heard_until.unwrap_or_else(Instant::now)
+    }
+
+    pub(crate) fn sessions(&self) -> Vec<SessionId> {
+        self.sessions.keys().copied().collect()
+    }
+
+    pub(crate) fn has(&self, session: SessionId) -> bool {
+        self.sessions.contains_key(&session)
     }
 
     /// Closes every stream that is fed from elsewhere, and frees the calls that wait for their readers.
@@ -62,7 +77,7 @@ impl Local {
             .inboxes
             .insert((address, inbox.id()), inbox.clone());
         if let Address::Reader(_) = address {
-            self.readers.insert(inbox.id(), Reader { inbox: inbox.clone(), writer: None });
+            self.readers.insert(inbox.id(), Reader { inbox: inbox.clone(), writers: BTreeSet::new() });
         }
     }
 
@@ -80,15 +95,19 @@ impl Local {
 
     /// Has a reader's stream closed if the replica that writes it dies.
     pub(crate) fn depend(&mut self, reader: &Inbox, writer: String) {
-        self.readers
-            .get_mut(&reader.id())
-            .into_iter()
-            .for_each(|reader| reader.writer = Some(writer.clone()));
+        if let Some(reader) = self.readers.get_mut(&reader.id()) {
+            reader.writers.insert((writer, 0));
+        }
     }
 
-    pub(crate) fn is_silent(&self, replica: &str) -> bool {
+    pub(crate) fn is_deaf(&self) -> bool {
+        self.heard_until().elapsed() > SILENCE
+    }
+
+    /// Only the time in which this replica has heard itself counts, so that it blames no other for its own stall.
+    pub(crate) fn is_dead(&self, replica: &str) -> bool {
         let last_sign = self.hearing_since.max(self.heartbeats.get(replica).copied());
-        self.hearing_since.is_some() && last_sign.is_some_and(|at| at.elapsed() > SILENCE)
+        self.hearing_since.is_some() && last_sign.is_some_and(|at| self.heard_until() > at + SILENCE)
     }
 
     pub(crate) fn listen(&mut self, after: Option<u64>, inbox: &Inbox, life: Duration) -> StoreReply {
@@ -113,23 +132,42 @@ impl Local {
     }
 
     /// `None` if the message cannot be read.
-    pub(crate) fn deliver(&mut self, message: &Bytes) -> Option<()> {
+    pub(crate) fn deliver(&mut self, message: &Bytes, own_name: &str) -> Option<()> {
         match format::read_message(message)? {
+            (Target::Heartbeat(replica), _) if replica == own_name => self.heard_itself(replica),
             (Target::Heartbeat(replica), _) => drop(self.heartbeats.insert(replica, Instant::now())),
             (Target::Inbox(inbox), push) => {
-                let push = format::read_push(&push)?;
-                self.readers.get(&inbox).into_iter().for_each(|reader| reader.inbox.push(push.clone()));
+                let Some(reader) = self.readers.get_mut(&inbox) else { return Some(()) };
+                match format::read_running(&push) {
+                    Some((writer, true)) => drop(reader.writers.insert(writer)),
+                    Some((writer, false)) => drop(reader.writers.remove(&writer)),
+                    None => reader.inbox.push(format::read_push(&push)?),
+                }
             }
-            (Target::Session(session, address), push) => {
-                let Some(Subscribers { inboxes, .. }) = self.sessions.get(&session) else { return Some(()) };
-                let (first, last) =
-                    address.map_or((Address::Request(0), Address::Reader(u64::MAX)), |it| (it, it));
-                let push = format::read_push(&push)?;
-                inboxes.range((first, 0)..=(last, u64::MAX)).for_each(|(_, inbox)| inbox.push(push.clone()));
+            (Target::Session(session, address), push) if self.has(session) => {
+                self.push(session, address, &format::read_push(&push)?);
             }
+            (Target::Session(..), _) => {}
             (Target::Change(seq), change) => self.changed(seq, &format::read_change(&change)?),
         }
         Some(())
+    }
+
+    /// To the subscribers of one address, or of any.
+    pub(crate) fn push(&self, session: SessionId, address: Option<Address>, push: &Push) {
+        let (first, last) = address.map_or((Address::Request(0), Address::Reader(u64::MAX)), |it| (it, it));
+        if let Some(Subscribers { inboxes, .. }) = self.sessions.get(&session) {
+            inboxes.range((first, 0)..=(last, u64::MAX)).for_each(|(_, inbox)| inbox.push(push.clone()));
+        }
+    }
+
+    /// Closes the streams that wait for dead replicas.
+    fn heard_itself(&mut self, name: String) {
+        self.heard_until = Some(Instant::now());
+        self.heartbeats.insert(name, Instant::now());
+        self.heartbeats.retain(|_, at| at.elapsed() <= 2 * SILENCE);
+        let is_orphan = |reader: &&Reader| reader.writers.iter().any(|(replica, _)| self.is_dead(replica));
+        self.readers.values().filter(is_orphan).for_each(|reader| reader.inbox.push(Push::Lagged));
     }
 
     fn changed(&mut self, seq: u64, change: &Change) {
@@ -145,12 +183,8 @@ impl Local {
         self.listeners.values().for_each(|inbox| inbox.push(Push::Change { seq, change: change.clone() }));
     }
 
-    /// Closes the streams of dead replicas, and gives the busy sessions that have not been touched for `age`.
-    pub(crate) fn tend(&mut self, age: Duration) -> Vec<SessionId> {
-        let is_orphan =
-            |reader: &&Reader| reader.writer.as_ref().is_some_and(|writer| self.is_silent(writer));
-        self.readers.values().filter(is_orphan).for_each(|reader| reader.inbox.push(Push::Lagged));
-        self.heartbeats.retain(|_, at| at.elapsed() <= 2 * SILENCE);
+    /// The busy sessions that have not been touched for `age`, for the caller to touch.
+    pub(crate) fn take_stale(&mut self, age: Duration) -> Vec<SessionId> {
         let due = self.sessions.iter_mut().filter(|(_, subscribers)| subscribers.touched.elapsed() >= age);
         due.map(|(&session, subscribers)| {
             subscribers.touched = Instant::now();

@@ -1,23 +1,32 @@
 //! Does each operation: on the spot if this replica can, and otherwise in the store.
 
+use std::time::Instant;
+
 use bytes::Bytes;
-use mcp_sansio::protocol::Change;
+use mcp_sansio::protocol::{Change, Generation};
 use mcp_sansio::server::store::{Address, Event, Inbox, Push, SessionId, StoreOp, StoreReply, Update};
 use mcp_sansio::time::Now;
 use redis::RedisResult;
 
 use crate::format;
+use crate::link::TIMEOUT;
 use crate::replica::{Replica, lock, trouble};
-use crate::scripts::millis;
+use crate::room::NOTHING;
+use crate::scripts::{Said, millis, replica_of};
 
 /// What others wait for, and so is done later if it cannot be now. Doing it twice does no harm.
-#[derive(Clone)]
 pub(crate) enum Debt {
     End(SessionId),
     Unread(SessionId, u64, String),
     Unwrite(SessionId, u64),
     Send(SessionId, Address, Push),
     Broadcast(Change),
+    /// Tells an HTTP+SSE stream to wait no longer for this exchange.
+    Release(SessionId, String),
+    /// Starts the life of a busy session anew.
+    Touch(SessionId),
+    /// Fetches what has been sent within a session since then.
+    CatchUp(SessionId, Instant),
 }
 
 impl Replica {
@@ -26,7 +35,10 @@ impl Replica {
     pub(crate) fn begin(&self, op: &StoreOp, inbox: &Inbox) -> Option<StoreReply> {
         let mut local = lock(&self.local);
         match *op {
-            StoreOp::Join { session, ref addresses, .. } => {
+            StoreOp::Join { session, generation, ref addresses, .. } => {
+                if generation == Generation::HttpSse && !addresses.is_empty() {
+                    lock(&self.running).insert(inbox.id());
+                }
                 addresses.iter().for_each(|&it| local.subscribe(session, it, inbox))
             }
             StoreOp::Resume { session, stream, .. } => {
@@ -40,7 +52,8 @@ impl Replica {
                 addresses.iter().for_each(|&address| local.leave(session, address, inbox));
                 let is_stored = |address: &Address| match address {
                     Address::Writer(stream) => lock(&self.writing).contains(stream),
-                    address => matches!(address, Address::Reader(_)),
+                    Address::Request(_) => lock(&self.running).contains(&inbox.id()),
+                    Address::Reader(_) => true,
                 };
                 return (!addresses.iter().any(is_stored)).then_some(StoreReply::Done);
             }
@@ -64,7 +77,9 @@ impl Replica {
             }
         });
         match (op, &reply) {
-            (StoreOp::Join { session, addresses, .. }, StoreReply::NotFound | StoreReply::Unavailable) => {
+            // After any other reply, the exchange leaves by itself.
+            (StoreOp::Join { session, addresses, .. }, StoreReply::NotFound) => {
+                lock(&self.running).remove(&inbox.id());
                 addresses.into_iter().for_each(|address| lock(&self.local).leave(session, address, &inbox));
             }
             (StoreOp::Resume { session, stream, .. }, StoreReply::NoSuchEvent | StoreReply::NotFound) => {
@@ -76,24 +91,30 @@ impl Replica {
     }
 
     async fn trip(&self, op: &StoreOp, inbox: &Inbox) -> RedisResult<StoreReply> {
-        let reader = || format!("{} {}", self.name, inbox.id());
+        let exchange = || format!("{} {}", self.name, inbox.id());
         match *op {
             StoreOp::Create { session, ref record, ref holder } => self.create(session, record, holder).await,
             StoreOp::Join { session, ref principal, generation, .. } => {
-                let owner = (format::principal(principal.as_deref()), format::generation(generation));
-                self.session("join", session, owner).await?.into_reply()
+                let is_running = lock(&self.running).contains(&inbox.id());
+                let news = if is_running { format::running(&exchange(), true) } else { String::new() };
+                self.join(session, principal.as_deref(), generation, &news).await
             }
             StoreOp::Update { session, ref change } => self.update(session, change).await,
             StoreOp::End { session } => self.end(session).await.inspect_err(|_| self.owe(Debt::End(session))),
             StoreOp::Subscribe { session, address: Address::Reader(stream) } => {
-                self.session("read", session, (stream, reader())).await?.into_reply()
+                self.session("read", session, (stream, exchange())).await?.into_reply()
             }
             StoreOp::Leave { session, ref addresses } => {
                 for &address in addresses {
                     match address {
-                        Address::Reader(stream) => self.settle(Debt::Unread(session, stream, reader())).await,
+                        Address::Reader(stream) => {
+                            self.settle(Debt::Unread(session, stream, exchange())).await
+                        }
                         Address::Writer(stream) if lock(&self.writing).remove(&stream) => {
                             self.settle(Debt::Unwrite(session, stream)).await
+                        }
+                        Address::Request(_) if lock(&self.running).remove(&inbox.id()) => {
+                            self.settle(Debt::Release(session, exchange())).await
                         }
                         _ => {}
                     }
@@ -101,16 +122,16 @@ impl Replica {
                 Ok(StoreReply::Done)
             }
             // An event must not come late or twice, so the stream that it was for is ended instead.
-            StoreOp::Send { session, to, push: ref push @ Push::Event(_) } => {
-                self.send(session, to, push).await.inspect_err(|_| self.owe(Debt::End(session)))
+            StoreOp::Send { session, to, ref push } => {
+                let debt = |_: &_| match push {
+                    Push::Event(_) => self.owe(Debt::End(session)),
+                    _ => self.owe(Debt::Send(session, to, push.clone())),
+                };
+                self.send(session, to, push).await.inspect_err(debt)?.into_reply()
             }
-            StoreOp::Send { session, to, ref push } => self
-                .send(session, to, push)
-                .await
-                .inspect_err(|_| self.owe(Debt::Send(session, to, push.clone()))),
             StoreOp::Append { session, ref event } => self.append(session, event).await,
             StoreOp::Resume { session, stream, after } => {
-                self.resume(session, (stream, after, reader()), inbox).await
+                self.resume(session, (stream, after, exchange()), inbox).await
             }
             StoreOp::Broadcast(ref change) => {
                 self.settle(Debt::Broadcast(change.clone())).await;
@@ -121,13 +142,13 @@ impl Replica {
         }
     }
 
-    async fn settle(&self, debt: Debt) {
+    pub(crate) async fn settle(&self, debt: Debt) {
         if self.pay(&debt).await.is_err() {
             self.owe(debt);
         }
     }
 
-    pub(crate) async fn pay(&self, debt: &Debt) -> RedisResult<()> {
+    async fn pay(&self, debt: &Debt) -> RedisResult<()> {
         match *debt {
             Debt::End(session) => self.end(session).await.map(drop),
             Debt::Unread(session, stream, ref reader) => {
@@ -136,15 +157,53 @@ impl Replica {
             Debt::Unwrite(session, stream) => self.session("unwrite", session, stream).await.map(drop),
             Debt::Send(session, to, ref push) => self.send(session, to, push).await.map(drop),
             Debt::Broadcast(ref change) => self.broadcast(change).await,
+            Debt::Release(session, ref exchange) => {
+                self.session("to_own_reader", session, format::running(exchange, false)).await.map(drop)
+            }
+            Debt::Touch(session) => {
+                self.session("touch", session, NOTHING).await.map(|said| self.learn(session, said))
+            }
+            Debt::CatchUp(session, since) => {
+                let said = self.session("missed", session, millis(since.elapsed() + TIMEOUT)).await?;
+                self.learn(session, said);
+                Ok(())
+            }
         }
     }
 
-    async fn send(&self, session: SessionId, to: Address, push: &Push) -> RedisResult<StoreReply> {
-        match to {
-            Address::Reader(stream) => self.session("to_reader", session, (stream, format::push(push))).await,
-            _ => self.session("to_all", session, (format::address(to), format::push(push))).await,
-        }?
-        .into_reply()
+    /// A session can be gone without a word: its end was missed, or the store has lost it.
+    fn learn(&self, session: SessionId, said: Said) {
+        if said.word == "absent" {
+            lock(&self.local).push(session, None, &Push::SessionEnded);
+        }
+        said.rest.into_iter().for_each(|message| self.deliver(message));
+    }
+
+    async fn join(
+        &self,
+        session: SessionId,
+        principal: Option<&str>,
+        generation: Generation,
+        news: &str,
+    ) -> RedisResult<StoreReply> {
+        let terms = (format::principal(principal), format::generation(generation), news);
+        let mut said = self.session("join", session, terms).await?;
+        let reader = said.rest.pop().filter(|reader| !reader.is_empty() && generation == Generation::HttpSse);
+        // Such a session lives as long as its stream, which has died with its replica.
+        if reader.is_some_and(|reader| lock(&self.local).is_dead(&replica_of(&reader))) {
+            return self.end(session).await.map(|_| StoreReply::NotFound);
+        }
+        said.into_reply()
+    }
+
+    async fn send(&self, session: SessionId, to: Address, push: &Push) -> RedisResult<Said> {
+        if let Address::Reader(stream) = to {
+            return self.session("to_reader", session, (stream, format::push(push))).await;
+        }
+        // The client will not send these again.
+        let (limits, is_kept) = (self.limits(), matches!(push, Push::Answer(_) | Push::Cancel(_)));
+        let bounds = is_kept.then(|| (limits.max_session_log, millis(limits.log_life)));
+        self.session("to_all", session, (format::address(to), format::push(push), bounds)).await
     }
 
     async fn update(&self, session: SessionId, change: &Update) -> RedisResult<StoreReply> {
@@ -196,7 +255,7 @@ impl Replica {
             rest.map(read).collect::<Option<Vec<_>>>().ok_or_else(|| trouble("an event cannot be read"))?;
         // Once the client has all that a dead replica wrote, there is nothing to come back for.
         let mut local = lock(&self.local);
-        let is_complete = writer.is_empty() || local.is_silent(&writer);
+        let is_complete = writer.is_empty() || local.is_dead(&writer);
         if !is_complete {
             local.depend(inbox, writer);
         }

@@ -1,15 +1,16 @@
 //! One replica's place in the store: it connects, hears, beats, tidies up, and does all that again after a break.
 
 use std::collections::{BTreeSet, VecDeque};
+use std::convert::Infallible;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
-use futures_util::StreamExt;
+use futures_util::{StreamExt, stream};
 use mcp_sansio::server::ServerLimits;
-use mcp_sansio::server::store::{MemoryStore, SessionId};
+use mcp_sansio::server::store::MemoryStore;
 use redis::aio::PubSubStream;
 use redis::{ErrorKind, RedisError, RedisResult};
-use tokio::time::{interval, sleep, timeout};
+use tokio::time::{sleep, timeout};
 
 use crate::link::{self, Link, TIMEOUT};
 use crate::local::Local;
@@ -22,6 +23,9 @@ const RETRY: Duration = Duration::from_millis(250);
 /// How much that must not be lost is kept while the store is down. Past it, the oldest goes.
 const MAX_DEBTS: usize = 65_536;
 
+/// How many debts are paid at a time.
+const PAYMENTS: usize = 64;
+
 pub(crate) struct Replica {
     pub settings: Settings,
     /// Random, and new with each start.
@@ -33,6 +37,8 @@ pub(crate) struct Replica {
     pub local: Mutex<Local>,
     /// The streams that have been written to from here, and have not had their last event.
     pub writing: Mutex<BTreeSet<u64>>,
+    /// The inboxes of the exchanges here that an HTTP+SSE stream has been told to wait for.
+    pub running: Mutex<BTreeSet<u64>>,
     debts: Mutex<VecDeque<Debt>>,
 }
 
@@ -46,8 +52,8 @@ pub(crate) fn trouble(problem: &'static str) -> RedisError {
 
 impl Replica {
     pub(crate) fn new(settings: Settings, name: String) -> Self {
-        let (configured, secret, link, local, writing, debts) = Default::default();
-        Self { settings, name, configured, secret, link, local, writing, debts }
+        let (configured, secret, link, local, writing, running, debts) = Default::default();
+        Self { settings, name, configured, secret, link, local, writing, running, debts }
     }
 
     pub(crate) fn configure(&self, limits: &ServerLimits) {
@@ -98,9 +104,13 @@ impl Replica {
         let (mut link, messages) =
             link::open(&self.settings, url, &[self.key("all"), self.key(&format!("to:{}", self.name))])
                 .await?;
-        // A store that has lost its data gets the old secret back, so that replicas which start later have it too.
+        self.check_writable(&mut link).await?;
         let (key, proposal) = (self.key("secret:1"), self.secret.get().unwrap_or(&proposal));
-        redis::cmd("SETNX").arg(&key).arg(&proposal[..]).exec_async(&mut link).await?;
+        // A store that has lost its data gets the old secret back, so that replicas which start later have it too.
+        // One that is out of memory refuses even a SETNX that would do nothing.
+        if !redis::cmd("EXISTS").arg(&key).query_async::<bool>(&mut link).await? {
+            redis::cmd("SETNX").arg(&key).arg(&proposal[..]).exec_async(&mut link).await?;
+        }
         let secret: Vec<u8> = redis::cmd("GET").arg(&key).query_async(&mut link).await?;
         let secret = secret.try_into().map_err(|_| trouble("the shared secret has been overwritten"))?;
         self.secret.get_or_init(|| secret);
@@ -111,16 +121,25 @@ impl Replica {
         Ok(messages)
     }
 
-    pub(crate) async fn run(self: Arc<Self>, mut messages: PubSubStream) {
+    /// A primary that a failover has demoted keeps its connections, and still publishes.
+    async fn check_writable(&self, link: &mut Link) -> RedisResult<()> {
+        redis::cmd("DEL").arg(self.key("nothing")).exec_async(link).await
+    }
+
+    pub(crate) async fn run(self: Arc<Self>, messages: PubSubStream) {
+        tokio::join!(self.stay_connected(messages), self.tidy());
+    }
+
+    async fn stay_connected(&self, mut messages: PubSubStream) {
         loop {
             let error = tokio::select! {
-                error = self.hear(&mut messages) => error,
-                error = self.beat() => error,
-                () = self.tidy() => unreachable!("it never ends"),
+                error = self.hear(messages) => error,
+                Err(error) = self.beat() => error,
             };
             tracing::warn!(%error, "the store is lost");
             *lock(&self.link) = None;
             lock(&self.local).stop_hearing();
+            let since = lock(&self.local).heard_until();
             messages = loop {
                 match self.connect([0; 32]).await {
                     Ok(messages) => break messages,
@@ -128,58 +147,48 @@ impl Replica {
                 }
             };
             tracing::info!("the store is back");
+            let sessions = lock(&self.local).sessions();
+            sessions.into_iter().for_each(|session| self.owe(Debt::CatchUp(session, since)));
         }
     }
 
-    async fn hear(&self, messages: &mut PubSubStream) -> RedisError {
+    async fn hear(&self, mut messages: PubSubStream) -> RedisError {
         while let Some(message) = messages.next().await {
-            if lock(&self.local).deliver(&message.get_payload_bytes().to_vec().into()).is_none() {
-                tracing::warn!("a message from another replica cannot be read");
-            }
+            self.deliver(message.get_payload_bytes().to_vec());
         }
         trouble("the connection has closed")
     }
 
-    /// Hearing its own heartbeat proves both connections.
-    async fn beat(&self) -> RedisError {
-        let mut beats = interval(BEAT);
-        loop {
-            beats.tick().await;
-            let publish = async {
-                redis::cmd("PUBLISH")
-                    .arg(self.key("all"))
-                    .arg(format::heartbeat(&self.name))
-                    .exec_async(&mut self.link()?)
-                    .await
-            };
-            match publish.await {
-                Err(error) => return error,
-                Ok(()) if lock(&self.local).is_silent(&self.name) => return trouble("nothing comes from it"),
-                Ok(()) => {}
-            }
+    pub(crate) fn deliver(&self, message: Vec<u8>) {
+        if lock(&self.local).deliver(&message.into(), &self.name).is_none() {
+            tracing::warn!("a message from another replica cannot be read");
         }
     }
 
-    /// What fails here is tried again on a later turn.
+    /// Hearing its own heartbeat proves both connections.
+    async fn beat(&self) -> RedisResult<Infallible> {
+        let (mut link, heartbeat) = (self.link()?, format::heartbeat(&self.name));
+        while !lock(&self.local).is_deaf() {
+            redis::cmd("PUBLISH").arg(self.key("all")).arg(&heartbeat).exec_async(&mut link).await?;
+            self.check_writable(&mut link).await?;
+            sleep(BEAT).await;
+        }
+        Err(trouble("nothing comes from it"))
+    }
+
+    /// What fails here is tried again on a later turn, and holds nothing else up.
     async fn tidy(&self) {
         loop {
-            while let Some(debt) = self.next_debt() {
-                if self.pay(&debt).await.is_err() {
-                    break;
-                }
-                lock(&self.debts).pop_front();
+            let age = self.limits().session_life / 8;
+            if self.link().is_ok() {
+                let stale = lock(&self.local).take_stale(age).into_iter().map(Debt::Touch);
+                let debts = std::mem::take(&mut *lock(&self.debts));
+                stream::iter(stale.chain(debts))
+                    .for_each_concurrent(PAYMENTS, |debt| self.settle(debt))
+                    .await;
+                self.forget_expired().await;
             }
-            let life = self.limits().session_life;
-            let busy: Vec<SessionId> = lock(&self.local).tend(life / 8);
-            for session in busy {
-                let _ = self.touch(session).await;
-            }
-            let _ = self.forget_expired().await;
-            sleep(BEAT.min(life / 8)).await;
+            sleep(BEAT.min(age)).await;
         }
-    }
-
-    fn next_debt(&self) -> Option<Debt> {
-        lock(&self.debts).front().cloned()
     }
 }

@@ -1,17 +1,30 @@
 //! Keeps the number of sessions within its limit, across all replicas.
 
+use futures_util::future::{join_all, try_join_all};
 use mcp_sansio::server::store::{Session, SessionId, StoreReply};
 use redis::RedisResult;
 
 use crate::format;
-use crate::replica::Replica;
-use crate::scripts::digest;
+use crate::ops::Debt;
+use crate::replica::{Replica, lock};
+use crate::scripts::{digest, replica_of};
 
-/// How many sessions are looked at before the search for an idle one gives up. They go to the back of the queue,
-/// so the next search goes on from there.
-const MAX_LOOKS: usize = 64;
+/// How many sessions are looked at together, of which the one idle for longest goes.
+const SAMPLE: usize = 8;
+
+/// How many samples are taken before the search gives up. Busy sessions go to the back of the queue, so the next
+/// search goes on from there.
+const MAX_SAMPLES: usize = 8;
 
 pub(crate) const NOTHING: &[&str] = &[];
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Use {
+    Gone,
+    /// By the store's clock.
+    IdleSince(u64),
+    Busy,
+}
 
 impl Replica {
     pub(crate) async fn create(
@@ -20,17 +33,25 @@ impl Replica {
         record: &Session,
         holder: &str,
     ) -> RedisResult<StoreReply> {
-        let terms = (digest(holder), self.limits().max_sessions, self.life());
-        for _ in 0..MAX_LOOKS {
-            let Some(&oldest) = self.index("admit", session, &terms).await?.first() else {
-                return self.session("create", session, &format::record(record)).await?.into_reply();
-            };
-            if self.look_at(oldest).await? {
+        // The record comes first, since the index forgets a session that it finds none for.
+        self.session("create", session, &format::record(record)).await?;
+        let (terms, mut idlest) = ((digest(holder), self.limits().max_sessions, self.life(), SAMPLE), None);
+        for _ in 0..MAX_SAMPLES {
+            let sample = self.index("admit", session, (&terms, idlest.map(SessionId::to_hex))).await?;
+            if let Some(idlest) = idlest {
                 tracing::debug!("a session is dropped to make room");
-                self.end(oldest).await?;
+                self.settle(Debt::End(idlest)).await;
             }
+            if sample.is_empty() {
+                return Ok(StoreReply::Done);
+            }
+            let used = try_join_all(sample.iter().map(|&session| self.look_at(session))).await?;
+            // One that has expired has made room already.
+            let has_room = used.contains(&Use::Gone);
+            let idle = used.into_iter().zip(sample).filter(|(used, _)| !has_room && *used != Use::Busy);
+            idlest = idle.min().map(|(_, session)| session);
         }
-        Ok(StoreReply::Full)
+        self.session("end", session, NOTHING).await.map(|_| StoreReply::Full)
     }
 
     pub(crate) async fn end(&self, session: SessionId) -> RedisResult<StoreReply> {
@@ -39,29 +60,25 @@ impl Replica {
         said.into_reply()
     }
 
-    pub(crate) async fn touch(&self, session: SessionId) -> RedisResult<()> {
-        self.session("touch", session, NOTHING).await.map(drop)
+    /// Sessions expire by themselves, and this tells the index. One that cannot be looked at falls due again.
+    pub(crate) async fn forget_expired(&self) {
+        let due = self.index("due", SessionId(0), NOTHING).await.unwrap_or_default();
+        join_all(due.into_iter().map(|session| self.look_at(session))).await;
     }
 
-    /// Sessions expire by themselves, and this tells the index.
-    pub(crate) async fn forget_expired(&self) -> RedisResult<()> {
-        let due = self.index("due", SessionId(0), NOTHING).await?;
-        futures_util::future::try_join_all(due.into_iter().map(|session| self.look_at(session)))
-            .await
-            .map(drop)
-    }
-
-    /// Brings the index up to date on a session, and says whether it has lain idle since it was last looked at.
-    async fn look_at(&self, session: SessionId) -> RedisResult<bool> {
+    /// Brings the index up to date on a session.
+    async fn look_at(&self, session: SessionId) -> RedisResult<Use> {
         let said = self.session("idle", session, NOTHING).await?;
-        let left = said.rest.first().and_then(|left| str::from_utf8(left).ok()?.parse::<u64>().ok());
-        let named = match left {
-            None => self.index("remove", session, NOTHING).await?,
-            Some(left) if said.word == "busy" => self.index("update", session, (0, left)).await?,
-            Some(left) => {
-                self.index("update", session, (self.life().saturating_sub(left).max(1), left)).await?
-            }
+        let [used, left, users @ ..] = &said.rest[..] else {
+            return self.index("remove", session, NOTHING).await.map(|_| Use::Gone);
         };
-        Ok(!named.is_empty())
+        // A replica that has died has left its readers and writers behind.
+        let is_busy = {
+            let local = lock(&self.local);
+            local.has(session) || users.iter().any(|user| !local.is_dead(&replica_of(user)))
+        };
+        let used = String::from_utf8_lossy(used).parse().ok().filter(|_| !is_busy);
+        self.index("update", session, (left, used)).await?;
+        Ok(used.map_or(Use::Busy, Use::IdleSince))
     }
 }

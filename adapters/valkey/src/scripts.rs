@@ -29,11 +29,17 @@ impl Said {
             "done" => Ok(StoreReply::Done),
             "absent" => Ok(StoreReply::NotFound),
             "gap" => Ok(StoreReply::NoSuchEvent),
+            "foreign" => Err(trouble("a session has a format that this release does not read")),
             _ => format::read_record(&self.rest)
                 .map(StoreReply::Session)
                 .ok_or_else(|| trouble("a session cannot be read")),
         }
     }
+}
+
+/// The replica in a reader's or a writer's field.
+pub(crate) fn replica_of(field: &[u8]) -> String {
+    String::from_utf8_lossy(field).split(' ').next().unwrap_or_default().to_owned()
 }
 
 /// Within what a script can count exactly.

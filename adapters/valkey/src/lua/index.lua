@@ -8,7 +8,7 @@ local op, id = ARGV[1], ARGV[2]
 local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
 
-local function remove()
+local function remove(id)
   local place = redis.call('HGET', places, id)
   if not place then return end
   local holder = string.match(place, '^%S+')
@@ -16,10 +16,10 @@ local function remove()
   redis.call('ZREM', queue, place)
   redis.call('ZREM', due, id)
   if tonumber(redis.call('ZINCRBY', counts, -1, holder)) <= 0 then redis.call('ZREM', counts, holder) end
-  return holder, tonumber(string.match(place, ' (%d+) '))
+  return holder
 end
 
-local function add(holder, used, left)
+local function add(id, holder, used, left)
   local place = string.format('%s %015.0f %s', holder, used, id)
   redis.call('HSET', places, id, place)
   redis.call('ZADD', queue, 0, place)
@@ -27,24 +27,29 @@ local function add(holder, used, left)
   redis.call('ZINCRBY', counts, 1, holder)
 end
 
-if op == 'admit' then -- holder, most sessions, life. If there is no room, it names the session to look at.
-  remove()
+if op == 'admit' then -- holder, most sessions, life, how many to name if there is no room, and whom to replace
+  remove(id)
+  if ARGV[7] then remove(ARGV[7]) end
   if redis.call('HLEN', places) < tonumber(ARGV[4]) then
-    add(ARGV[3], now, ARGV[5])
+    add(id, ARGV[3], now, ARGV[5])
     return {}
   end
-  local holder = redis.call('ZREVRANGE', counts, 0, 0)[1]
-  local place = redis.call('ZRANGEBYLEX', queue, '[' .. holder .. ' ', '+', 'LIMIT', 0, 1)[1]
-  return { string.match(place, '%S+$') }
-elseif op == 'update' then -- time idle, time left. It names the session if that has not been used since it was queued.
-  local holder, used = remove()
-  if holder then add(holder, now - ARGV[3], ARGV[4]) end
-  if holder and ARGV[3] ~= '0' and now - ARGV[3] <= used + 20 then return { id } end
+  local holder, named = redis.call('ZREVRANGE', counts, 0, 0)[1], {}
+  for _, place in ipairs(redis.call('ZRANGEBYLEX', queue, '[' .. holder .. ' ', '(' .. holder .. '!', 'LIMIT', 0, ARGV[6])) do
+    local session = string.match(place, '%S+$')
+    -- To the back until it has been looked at, so that other searches look at others.
+    add(session, remove(session), now, 60000)
+    table.insert(named, session)
+  end
+  return named
+elseif op == 'update' then -- time left, and when it was last used unless it is busy
+  local holder = remove(id)
+  if holder then add(id, holder, ARGV[4] or now, ARGV[3]) end
 elseif op == 'due' then -- Each is left to this caller for a minute.
   local sessions = redis.call('ZRANGEBYSCORE', due, 0, now, 'LIMIT', 0, 1000)
   for _, session in ipairs(sessions) do redis.call('ZADD', due, now + 60000, session) end
   return sessions
 elseif op == 'remove' then
-  remove()
+  remove(id)
 end
 return {}

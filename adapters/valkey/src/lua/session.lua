@@ -5,6 +5,7 @@
 --   w:STREAM  its writer while it has one, as "REPLICA LAST_SEQ"
 --   size      the bytes in the log
 -- KEYS[2] is the log: a list of "STREAM SEQ TIME", a line break, and the event, or nothing if it was too large.
+-- What is sent to a request or a writer is kept there too, as "sent ADDRESS TIME", for a replica that misses it.
 local session, log = KEYS[1], KEYS[2]
 local op, prefix, id, life = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
 local a, b, c, d, e, f = ARGV[5], ARGV[6], ARGV[7], ARGV[8], ARGV[9], ARGV[10]
@@ -15,8 +16,12 @@ local function now()
   return time[1] * 1000 + math.floor(time[2] / 1000)
 end
 
+local function message(address, push)
+  return '1 session ' .. id .. ' ' .. address .. '\n' .. push
+end
+
 local function to_all(address, push)
-  redis.call('PUBLISH', prefix .. 'all', '1 session ' .. id .. ' ' .. address .. '\n' .. push)
+  redis.call('PUBLISH', prefix .. 'all', message(address, push))
 end
 
 local function to_reader(stream, push)
@@ -29,6 +34,8 @@ local function to_writer(stream, push)
 end
 
 local function take_over(stream, reader)
+  -- A cluster's client sends a command again if the reply is lost.
+  if redis.call('HGET', session, 'r:' .. stream) == reader then return end
   to_reader(stream, 'displaced')
   to_writer(stream, 'resumed')
   redis.call('HSET', session, 'r:' .. stream, reader)
@@ -46,6 +53,20 @@ local function trim(max_size, log_life)
   end
 end
 
+local function keep(name, text, max_size, log_life)
+  local entry = string.format('%s %.0f\n', name, now())
+  if #entry + #text + OVERHEAD <= tonumber(max_size) then entry = entry .. text end
+  -- A log that has expired as a whole has left its size behind.
+  if redis.call('RPUSH', log, entry) == 1 then redis.call('HDEL', session, 'size') end
+  redis.call('PEXPIRE', log, log_life)
+  redis.call('HINCRBY', session, 'size', #entry + OVERHEAD)
+  trim(tonumber(max_size), log_life)
+end
+
+local function to_own_reader(push)
+  to_reader(redis.call('HGET', session, 'stream'), push)
+end
+
 local function record()
   return { 'session', unpack(redis.call('HMGET', session,
     'principal', 'generation', 'version', 'capabilities', 'topics', 'level', 'congested', 'stream')) }
@@ -59,26 +80,39 @@ end
 
 local format = redis.call('HGET', session, 'format')
 if not format then return { 'absent' } end
-if format ~= '1' then return redis.error_reply('a session has format ' .. format .. ', and this release reads 1') end
+-- A session of any format can make room.
+if format ~= '1' and op ~= 'idle' and op ~= 'end' then return { 'foreign' } end
 
-if op == 'join' then -- principal, generation
-  local own = redis.call('HMGET', session, 'principal', 'generation')
-  if own[1] ~= a or own[2] ~= b then return { 'absent' } end
+if op == 'join' then -- principal, generation, and what to tell its reader, if anything. It adds who that is.
+  local reply = record()
+  if reply[2] ~= a or reply[3] ~= b then return { 'absent' } end
   redis.call('PEXPIRE', session, life)
-  return record()
+  if c ~= '' then to_own_reader(c) end
+  table.insert(reply, redis.call('HGET', session, 'r:' .. reply[9]) or '')
+  return reply
 elseif op == 'touch' then
   redis.call('PEXPIRE', session, life)
-elseif op == 'idle' then -- How long it has left, and whether a stream keeps it busy.
-  local is_busy = false
-  for _, field in ipairs(redis.call('HKEYS', session)) do is_busy = is_busy or string.match(field, '^[rw]:') end
-  return { is_busy and 'busy' or 'idle', tostring(redis.call('PTTL', session)) }
+elseif op == 'missed' then -- for how long. It gives what has been sent in that time.
+  local reply, since = { 'done' }, now() - a
+  for _, entry in ipairs(redis.call('LRANGE', log, 0, -1)) do
+    local address, time, push = string.match(entry, '^sent (%S+) (%d+)\n(.+)')
+    if address and tonumber(time) >= since then table.insert(reply, message(address, push)) end
+  end
+  return reply
+elseif op == 'idle' then -- When it was last used, how long it has left, and its readers and writers.
+  local left = redis.call('PTTL', session)
+  local reply = { 'done', string.format('%.0f', now() + left - life), string.format('%.0f', left) }
+  for _, field in ipairs(redis.call('HKEYS', session)) do
+    if string.match(field, '^[rw]:') then table.insert(reply, redis.call('HGET', session, field)) end
+  end
+  return reply
 elseif op == 'set' then -- push, then fields and their values
   redis.call('HSET', session, unpack(ARGV, 6))
-  to_reader(redis.call('HGET', session, 'stream'), a)
+  to_own_reader(a)
 elseif op == 'topic' then -- push, topic, and what is to stand for it: itself or nothing
   local topics = string.gsub(redis.call('HGET', session, 'topics'), b .. ' ', '')
   redis.call('HSET', session, 'topics', topics .. c)
-  to_reader(redis.call('HGET', session, 'stream'), a)
+  to_own_reader(a)
 elseif op == 'end' then
   redis.call('DEL', session, log)
   to_all('any', 'ended')
@@ -94,17 +128,13 @@ elseif op == 'unwrite' then -- stream
   if redis.call('HDEL', session, 'w:' .. a) == 1 then to_reader(a, 'lagged') end
 elseif op == 'to_reader' then -- stream, push
   to_reader(a, b)
-elseif op == 'to_all' then -- address, push
+elseif op == 'to_own_reader' then -- push
+  to_own_reader(a)
+elseif op == 'to_all' then -- address, push, and if it is to be kept: max size, life
+  if c then keep('sent ' .. a, b, c, d) end
   to_all(a, b)
 elseif op == 'append' then -- stream, seq, writer (nothing after the last), event, max size, life
-  local entry = string.format('%s %s %.0f\n', a, b, now())
-  if #entry + #d + OVERHEAD <= tonumber(e) then entry = entry .. d end
-  redis.call('RPUSH', log, entry)
-  redis.call('PEXPIRE', log, f)
-  -- A log that has expired as a whole has left its size behind.
-  if redis.call('LLEN', log) == 1 then redis.call('HDEL', session, 'size') end
-  redis.call('HINCRBY', session, 'size', #entry + OVERHEAD)
-  trim(tonumber(e), f)
+  keep(a .. ' ' .. b, d, e, f)
   if c == '' then redis.call('HDEL', session, 'w:' .. a) else redis.call('HSET', session, 'w:' .. a, c .. ' ' .. b) end
   to_reader(a, d)
 elseif op == 'resume' then -- stream, cursor, reader, life
