@@ -16,6 +16,9 @@ pub(crate) struct Arguments {
     /// Without a port, it serves on stdin and stdout
     #[arg(long)]
     port: Option<u16>,
+    /// Shares sessions with the other replicas on this Valkey or Redis
+    #[arg(long, value_name = "URL")]
+    store: Option<String>,
 }
 
 /// One red pixel.
@@ -31,12 +34,18 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     let router = [tools, prompts, resources, asking::add]
         .iter()
         .fold(Router::new("testbed", "1"), |router, add| add(router));
+    let mut config = ServerConfig::new();
+    if let Some(url) = &arguments.store {
+        config = config.store(mcp_sansio_valkey::Valkey::connect(url)?);
+    }
     Ok(crate::runtime()?.block_on(async {
         match arguments.port {
             Some(port) => {
-                mcp_sansio_tokio::serve(SocketAddr::from((Ipv4Addr::LOCALHOST, port)), router).await
+                let _server =
+                    mcp_sansio_tokio::start(SocketAddr::from((Ipv4Addr::LOCALHOST, port)), router, &config)?;
+                std::future::pending().await
             }
-            None => mcp_sansio_tokio::serve_stdio(router, &ServerConfig::new()).await,
+            None => mcp_sansio_tokio::serve_stdio(router, &config).await,
         }
     })?)
 }
