@@ -131,7 +131,8 @@ elseif op == 'to_reader' then -- stream, push
 elseif op == 'to_own_reader' then -- push
   to_own_reader(a)
 elseif op == 'to_all' then -- address, push, and if it is to be kept: max size, life
-  if c then keep('sent ' .. a, b, c, d) end
+  -- A store that is out of memory cannot keep it, but can still pass it on.
+  if c then pcall(keep, 'sent ' .. a, b, c, d) end
   to_all(a, b)
 elseif op == 'append' then -- stream, seq, writer (nothing after the last), event, max size, life
   keep(a .. ' ' .. b, d, e, f)

@@ -78,10 +78,14 @@ fn a_demoted_primary_is_left_for_the_next_url() {
 #[ignore = "needs valkey-server or redis-server"]
 fn a_store_that_is_out_of_memory_still_serves_its_sessions() {
     let engine = Engine::new();
-    let session = Server::new(engine.url(), ServerConfig::new()).open();
+    let early = Server::new(engine.url(), ServerConfig::new());
+    let session = early.open();
     engine.ask::<()>("CONFIG SET maxmemory 1");
     let late = Server::new(engine.url(), ServerConfig::new());
     assert_eq!([late.ping(&session).status(), late.send(late.initialize()).status()], [200, 503]);
+    let mut call = early.hold(&session);
+    late.cancel(&session);
+    assert_eq!(call.data(), None);
 }
 
 #[test]
