@@ -82,6 +82,14 @@ fn the_notification_that_ends_a_listen_comes_before_its_end() {
 }
 
 #[test]
+fn a_question_on_the_stream_of_a_subscription_names_no_call() {
+    let (mut rig, _, listen) = live((Modern, false));
+    rig.tell(&listen, json!({ "jsonrpc": "2.0", "id": 1, "method": "roots/list" }));
+    let asked = rig.log.iter().find(|line| line.starts_with("InputNeeded")).unwrap();
+    assert!(asked.contains("call: None"), "{asked}");
+}
+
+#[test]
 fn only_the_last_subscription_to_a_resource_unsubscribes() {
     for kind in OLDER_KINDS {
         let (mut rig, first, stream) = live(kind);

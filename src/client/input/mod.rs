@@ -164,7 +164,9 @@ impl Client {
     fn ask_user(&mut self, request: InputRequest, call: Option<CallId>, asker: Asker) {
         let (input, responder) = (InputId(self.next_id()), self.inputs.responders.for_request(&request));
         self.timers.set(Timer::Input(input), self.now.monotonic + self.limits.input_timeout);
-        self.emit(Event::InputNeeded { input, call, request: request.clone(), responder });
+        // The user knows nothing of the calls that the client makes for itself.
+        let owner = call.and_then(|id| self.calls.get(&id)?.owner(id));
+        self.emit(Event::InputNeeded { input, call: owner, request: request.clone(), responder });
         self.inputs.open.insert(input, Open { request, call, asker, since: self.now.monotonic });
     }
 }
