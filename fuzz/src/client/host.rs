@@ -35,7 +35,7 @@ pub struct Host {
     /// The numbers of those that the server has dealt with.
     pub answered: BTreeSet<usize>,
     pub calls: Vec<CallId>,
-    pub asked: Vec<InputId>,
+    pub asked: Vec<(InputId, Option<CallId>)>,
     running: BTreeSet<CallId>,
     /// Calls that have heard from a listen, and so may go on for ever.
     listening: BTreeSet<CallId>,
@@ -71,7 +71,7 @@ impl Host {
     }
 
     pub fn answer(&mut self, input: InputId, answer: Result<Object, InputError>) {
-        self.asked.retain(|open| *open != input);
+        self.asked.retain(|open| open.0 != input);
         self.input(|client, now| client.handle_input(input, answer, now));
     }
 
@@ -161,6 +161,8 @@ impl Host {
     fn check_tables(&self) {
         assert!(self.open.iter().all(|exchange| self.client.is_open(*exchange)), "an exchange is forgotten");
         assert!(self.asked.len() <= self.client.limits().max_inputs);
+        let is_wanted = |call| self.running.contains(&call);
+        assert!(self.asked.iter().filter_map(|open| open.1).all(is_wanted), "a question outlives its call");
         // Each call and exchange is in a few tables, and the client makes some calls of its own.
         let held = self.running.len() + self.open.len() + self.asked.len();
         let most = if self.is_closed { 0 } else { 4 * held + 2 * self.client.limits().max_calls };
@@ -194,9 +196,10 @@ impl Host {
                 assert!(self.running.contains(&call), "{call:?} has ended");
                 self.listening.insert(call);
             }
-            Event::InputNeeded { input, .. } => self.asked.push(input),
+            Event::InputNeeded { input, call, .. } => self.asked.push((input, call)),
             Event::InputWithdrawn(input) => {
-                self.asked.remove(self.asked.iter().position(|open| *open == input).expect("it is not open"));
+                self.asked
+                    .remove(self.asked.iter().position(|open| open.0 == input).expect("it is not open"));
             }
             Event::Closed => self.is_closed = true,
             _ => {}

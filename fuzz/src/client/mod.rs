@@ -86,7 +86,7 @@ fn step(host: &mut Host, peer: &Peer, script: &mut Script<'_>) {
                 .recall(&host.asked)
                 .into_iter()
                 .zip([answer])
-                .for_each(|(input, it)| host.answer(input, it));
+                .for_each(|((input, _), it)| host.answer(input, it));
         }
         28 => {
             let filter = (0..=script.below(3)).map(|_| script.change()).collect();
