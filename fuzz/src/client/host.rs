@@ -165,7 +165,10 @@ impl Host {
         assert!(self.asked.iter().filter_map(|open| open.1).all(is_wanted), "a question outlives its call");
         // Each call and exchange is in a few tables, and the client makes some calls of its own.
         let held = self.running.len() + self.open.len() + self.asked.len();
-        let most = if self.is_closed { 0 } else { 4 * held + 2 * self.client.limits().max_calls };
+        // Notifications that wait for a token are neither a call nor an exchange yet.
+        const NOTICES_IN_FLIGHT: usize = 32;
+        let own = 2 * self.client.limits().max_calls + NOTICES_IN_FLIGHT;
+        let most = if self.is_closed { 0 } else { 4 * held + own };
         assert!(self.client.entries() <= most, "{} entries for {held} things", self.client.entries());
         assert!(!self.is_closed || held == 0, "{:?} {:?} {:?}", self.running, self.open, self.asked);
     }
