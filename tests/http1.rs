@@ -1,19 +1,19 @@
 //! HTTP/1.1 in both roles, with hyper as a second opinion.
 
+#[path = "support/hyper_io.rs"]
+mod hyper_io;
 mod support;
 
 use std::cell::RefCell;
 use std::convert::Infallible;
 use std::fmt::Write as _;
-use std::io;
-use std::pin::{Pin, pin};
-use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use bytes::Bytes;
 use http::{HeaderMap, Request, Response, request, response};
 use http_body_util::{BodyExt, Empty};
 use hyper::body::Incoming;
+use hyper_io::{Connection, run};
 use mcp_sansio::http1::*;
 use mcp_sansio::time::Instant;
 use proptest::prelude::*;
@@ -177,55 +177,7 @@ fn a_pool_gives_its_newest_live_connection_that_fits() {
     assert_eq!([pool.expire(at(5)), pool.expire(at(7))], [Some(at(7)), None]);
 }
 
-/// A connection on which `input` arrives, and then its end. What is written goes nowhere.
-struct Connection {
-    input: Bytes,
-    /// A client takes bytes that come before its request for a fault.
-    awaits_request: bool,
-}
-
-impl hyper::rt::Read for Connection {
-    fn poll_read(
-        mut self: Pin<&mut Self>,
-        _: &mut Context<'_>,
-        mut room: hyper::rt::ReadBufCursor<'_>,
-    ) -> Poll<io::Result<()>> {
-        if self.awaits_request {
-            return Poll::Pending;
-        }
-        let length = room.remaining().min(self.input.len());
-        room.put_slice(&self.input.split_to(length));
-        Poll::Ready(Ok(()))
-    }
-}
-
-impl hyper::rt::Write for Connection {
-    fn poll_write(mut self: Pin<&mut Self>, _: &mut Context<'_>, data: &[u8]) -> Poll<io::Result<usize>> {
-        self.awaits_request = false;
-        Poll::Ready(Ok(data.len()))
-    }
-
-    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Poll::Ready(Ok(()))
-    }
-
-    fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Poll::Ready(Ok(()))
-    }
-}
-
-/// Polls both until `main` has finished. All of the input is there from the start, so nothing needs waking.
-fn run<T>(main: impl Future<Output = T>, beside: impl Future) -> T {
-    let (mut main, mut beside, mut is_alone) = (pin!(main), pin!(beside), false);
-    let mut cx = Context::from_waker(Waker::noop());
-    for _ in 0..1000 {
-        is_alone = is_alone || beside.as_mut().poll(&mut cx).is_ready();
-        if let Poll::Ready(output) = main.as_mut().poll(&mut cx) {
-            return output;
-        }
-    }
-    panic!("hyper is stuck");
-}
+const MAX_POLLS: usize = 1000;
 
 fn hyper_reads_requests(text: &[u8]) -> Vec<Message> {
     let messages = RefCell::new(Vec::new());
