@@ -1,31 +1,17 @@
 //! What both ends log. It is a program of its own, since a subscriber for every thread is set only once.
 
-use std::io::{self, Write};
-use std::sync::Mutex;
+#[path = "common/log.rs"]
+mod log;
+
 use std::time::Duration;
 
 use mcp_sansio_blocking::{
     Config, Generation, HandlerError, Principal, Router, ServerConfig, connect, start,
 };
-use tracing_subscriber::filter::LevelFilter;
-
-static LOG: Mutex<Vec<u8>> = Mutex::new(Vec::new());
-
-struct Log;
-
-impl Write for Log {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        LOG.lock().unwrap().write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
 
 #[test]
 fn requests_refusals_and_sessions_are_logged_without_secrets_or_forged_lines() {
-    tracing_subscriber::fmt().with_max_level(LevelFilter::TRACE).with_writer(|| Log).init();
+    log::capture();
     let router = Router::new("test", "1")
         .tool_blocking("session", "", |(), cx| Ok(cx.headers()["mcp-session-id"].to_str()?.to_owned()))
         .tool_blocking("boom", "", |(), _cx| -> Result<(), HandlerError> { panic!("the boiler burst") });
@@ -43,7 +29,7 @@ fn requests_refusals_and_sessions_are_logged_without_secrets_or_forged_lines() {
     client.close();
     server.shutdown(Duration::from_secs(5));
 
-    let log = String::from_utf8(LOG.lock().unwrap().clone()).unwrap();
+    let log = log::text();
     for words in [
         &["request{", "refused", "status=401"][..],
         &["negotiation failed", "401"],

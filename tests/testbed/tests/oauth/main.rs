@@ -4,6 +4,8 @@ mod challenge;
 mod file;
 mod flows;
 mod keys;
+#[path = "../common/log.rs"]
+mod log;
 mod provider;
 mod reach;
 mod secrets;

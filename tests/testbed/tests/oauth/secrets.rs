@@ -1,37 +1,22 @@
 //! No token, code, verifier or secret is in any log, error or `Debug` output.
 
 use std::fmt::Write as _;
-use std::io::{self, Write};
-use std::sync::Mutex;
+use std::io;
 
 use mcp_sansio_blocking::{
     Browser, ClientId, CredentialStore, Generation, MemoryCredentials, OAuth, connect,
 };
-use tracing_subscriber::filter::LevelFilter;
 
+use crate::log;
 use crate::support::assert_says;
 use crate::support::issuer::{CLIENT_SECRET, Key};
 use crate::support::rig::Rig;
 use crate::support::site::{GENERATIONS, Site};
 
-/// It gets the lines of the tests that run beside this one too, which must be as clean.
-static LOG: Mutex<Vec<u8>> = Mutex::new(Vec::new());
-
-struct Log;
-
-impl Write for Log {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        LOG.lock().unwrap().write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
 #[test]
 fn flows_that_succeed_and_fail_show_no_secret() {
-    tracing_subscriber::fmt().with_max_level(LevelFilter::TRACE).with_writer(|| Log).init();
+    // This gets the lines of the tests that run beside it too, which must be as clean.
+    log::capture();
     let (mut shown, mut secrets) = (String::new(), vec![CLIENT_SECRET.to_owned(), "hush-wrong".into()]);
     for generation in GENERATIONS {
         let (site, store) = (Site::new(), MemoryCredentials::default());
@@ -76,7 +61,7 @@ fn flows_that_succeed_and_fail_show_no_secret() {
     write!(shown, "{error} {error:?} {:?} {}", rig.client, rig.shown).unwrap();
     secrets.append(&mut rig.issuer.state().secrets);
 
-    let log = String::from_utf8_lossy(&LOG.lock().unwrap()).into_owned();
+    let log = log::text();
     for words in
         ["fetching for OAuth", "the grant cannot be refreshed", "a token is refused", "no token to be had"]
     {
