@@ -14,11 +14,13 @@ pub(crate) struct Gather {
 }
 
 impl Gather {
+    #[inline]
     pub(crate) fn push(&mut self, piece: Bytes) {
         self.push_expecting(piece, 0);
     }
 
     /// Like `push`, but if it has to copy, it makes room for `total` bytes at once.
+    #[inline]
     pub(crate) fn push_expecting(&mut self, piece: Bytes, total: usize) {
         if self.is_empty() {
             self.single = piece;
@@ -31,6 +33,7 @@ impl Gather {
         }
     }
 
+    #[inline]
     pub(crate) fn take(&mut self) -> Bytes {
         if self.joined.is_empty() { mem::take(&mut self.single) } else { mem::take(&mut self.joined).into() }
     }
@@ -39,6 +42,7 @@ impl Gather {
 impl Deref for Gather {
     type Target = [u8];
 
+    #[inline]
     fn deref(&self) -> &[u8] {
         if self.joined.is_empty() { &self.single } else { &self.joined }
     }

@@ -43,6 +43,18 @@ impl Recycled {
         self.0.extend_from_slice(bytes);
     }
 
+    /// Appends `bytes`, and gives the copy.
+    #[inline]
+    pub(crate) fn push_array<const N: usize>(&mut self, bytes: &[u8; N]) -> &mut [u8; N] {
+        self.push(bytes);
+        self.0.last_chunk_mut().expect("it has just been added")
+    }
+
+    #[inline]
+    pub(crate) fn truncate(&mut self, length: usize) {
+        self.0.truncate(length);
+    }
+
     #[cold]
     pub(crate) fn reserve(&mut self, more: usize) {
         let needed = self.0.len() + more;
@@ -55,6 +67,17 @@ impl Recycled {
         }
         self.0.reserve(more);
     }
+
+    #[cold]
+    fn give_back(&mut self) {
+        if let Ok(mut spare) = SPARE.lock()
+            && spare.len() < MAX_SPARE_BUFFERS
+            && spare.iter().chain([&self.0]).map(Vec::capacity).sum::<usize>() <= MAX_SPARE_BYTES
+        {
+            self.0.clear();
+            spare.push(mem::take(&mut self.0));
+        }
+    }
 }
 
 /// The smallest that is large enough, or else the largest.
@@ -66,14 +89,10 @@ fn take_spare(needed: usize) -> Option<Vec<u8>> {
 }
 
 impl Drop for Recycled {
+    #[inline]
     fn drop(&mut self) {
-        if self.0.capacity() >= LARGE
-            && let Ok(mut spare) = SPARE.lock()
-            && spare.len() < MAX_SPARE_BUFFERS
-            && spare.iter().chain([&self.0]).map(Vec::capacity).sum::<usize>() <= MAX_SPARE_BYTES
-        {
-            self.0.clear();
-            spare.push(mem::take(&mut self.0));
+        if self.0.capacity() >= LARGE {
+            self.give_back();
         }
     }
 }
@@ -92,6 +111,7 @@ impl From<Recycled> for Bytes {
 impl Deref for Recycled {
     type Target = [u8];
 
+    #[inline]
     fn deref(&self) -> &[u8] {
         &self.0
     }

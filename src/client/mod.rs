@@ -31,9 +31,9 @@ use std::fmt;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use chacha20::ChaCha12Rng;
+use chacha20::rand_core::SeedableRng;
 use http::header::AUTHORIZATION;
-use rand_chacha::ChaCha12Rng;
-use rand_chacha::rand_core::SeedableRng;
 use rustc_hash::FxHashMap;
 
 use self::cache::Cache;

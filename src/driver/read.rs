@@ -10,7 +10,7 @@ use crate::buffer::Recycled;
 use crate::host::Socket;
 
 thread_local! {
-    static SCRATCH: RefCell<Box<[u8]>> = RefCell::new(vec![0; 64 << 10].into());
+    static SCRATCH: RefCell<Box<[u8]>> = RefCell::new(vec![0; 256 << 10].into());
 }
 
 /// What is read is copied out, so a waiting connection holds no buffer and a small message

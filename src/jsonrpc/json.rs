@@ -3,10 +3,12 @@ use std::fmt;
 use std::str::FromStr;
 
 use bytes::Bytes;
-use serde::de::DeserializeOwned;
+use serde::de::{self, DeserializeOwned};
+use serde::ser::SerializeStruct;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 
+use super::decode::{CHECKED_TEXT, Decoder};
 use super::scan::Scanner;
 use super::{MAX_DEPTH, SyntaxError};
 use crate::buffer::Recycled;
@@ -57,11 +59,11 @@ impl Json {
     /// Decodes the value. Half of a surrogate pair becomes U+FFFD: JavaScript sends one whenever it cuts a
     /// string in the middle of an emoji, and a Rust string cannot hold it.
     pub fn decode<T: DeserializeOwned>(&self) -> serde_json::Result<T> {
-        let text = self.as_str();
-        serde_json::from_str(text).or_else(|error| match without_lone_surrogates(text) {
-            Cow::Owned(mended) => serde_json::from_str(&mended),
-            Cow::Borrowed(_) => Err(error),
-        })
+        T::deserialize(&mut self.decoder())
+    }
+
+    pub(crate) fn decoder(&self) -> Decoder<'_> {
+        Decoder::new(self.as_str())
     }
 
     /// The text.
@@ -99,27 +101,10 @@ impl Json {
 pub(super) fn unquote(quoted: &[u8]) -> Option<Cow<'_, str>> {
     let inner = quoted.strip_prefix(b"\"")?.strip_suffix(b"\"")?;
     if inner.contains(&b'\\') {
-        serde_json::from_str(&without_lone_surrogates(str::from_utf8(quoted).ok()?)).ok().map(Cow::Owned)
+        String::deserialize(&mut Decoder::new(simdutf8::basic::from_utf8(quoted).ok()?)).ok().map(Cow::Owned)
     } else {
-        str::from_utf8(inner).ok().map(Cow::Borrowed)
+        simdutf8::basic::from_utf8(inner).ok().map(Cow::Borrowed)
     }
-}
-
-fn without_lone_surrogates(text: &str) -> Cow<'_, str> {
-    let unit = |at: usize| u16::from_str_radix(text.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
-    let (mut mended, mut at) = (Cow::Borrowed(text), 0);
-    while let Some(offset) = text.as_bytes().get(at..).and_then(|rest| memchr::memchr(b'\\', rest)) {
-        at += offset;
-        at += match (unit(at), unit(at + 6)) {
-            (Some(0xd800..0xdc00), Some(0xdc00..0xe000)) => 12,
-            (Some(0xd800..0xe000), _) => {
-                mended.to_mut().replace_range(at + 2..at + 6, "fffd");
-                6
-            }
-            _ => 2,
-        };
-    }
-    mended
 }
 
 /// The empty object.
@@ -163,14 +148,37 @@ impl fmt::Debug for Json {
 
 impl Serialize for Json {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let raw: &RawValue = serde_json::from_str(self.as_str()).map_err(serde::ser::Error::custom)?;
-        raw.serialize(serializer)
+        // This is how a `RawValue` writes itself. Making one would check the text again.
+        const RAW_VALUE: &str = "$serde_json::private::RawValue";
+        let mut raw = serializer.serialize_struct(RAW_VALUE, 1)?;
+        raw.serialize_field(RAW_VALUE, self.as_str())?;
+        raw.end()
     }
 }
 
 impl<'de> Deserialize<'de> for Json {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_newtype_struct(CHECKED_TEXT, JsonVisitor)
+    }
+}
+
+struct JsonVisitor;
+
+impl<'de> de::Visitor<'de> for JsonVisitor {
+    type Value = Json;
+
+    fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str("any JSON value")
+    }
+
+    /// From [`Decoder`].
+    fn visit_bytes<E>(self, checked: &[u8]) -> Result<Json, E> {
+        Ok(Json(Bytes::copy_from_slice(checked)))
+    }
+
+    /// From `serde_json`.
+    fn visit_newtype_struct<D: Deserializer<'de>>(self, deserializer: D) -> Result<Json, D::Error> {
         let text: Box<str> = Box::<RawValue>::deserialize(deserializer)?.into();
-        Ok(Self(text.into_string().into()))
+        Ok(Json(text.into_string().into()))
     }
 }

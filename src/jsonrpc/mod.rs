@@ -3,12 +3,15 @@
 //! [`parse`] checks syntax, bounds the depth and finds the envelope's members in one pass. Payloads stay
 //! [`Json`] slices of the input, and are decoded only by whoever needs them.
 
+mod blocks;
+mod decode;
 mod encode;
 mod error;
 mod json;
 mod message;
 mod object;
 mod scan;
+mod unescape;
 
 pub use encode::{
     encode_error, encode_notification, encode_request, encode_request_as, encode_response, encode_result,

@@ -2,9 +2,8 @@
 
 use std::ops::Range;
 
-use wide::u8x32;
-
 use super::SyntaxError;
+use super::blocks::{BLOCK, specials, stops_in_block};
 
 /// Where a value lies in the text. A key's span includes its quotes.
 #[derive(Clone, Copy, Debug)]
@@ -36,15 +35,18 @@ pub(super) struct Scanner<'a> {
 }
 
 impl<'a> Scanner<'a> {
+    #[inline]
     pub(super) fn new(text: &'a [u8], max_depth: u8) -> Result<Self, SyntaxError> {
         u32::try_from(text.len()).map_err(|_| SyntaxError::TooLong)?;
         Ok(Self { text, at: 0, depth_left: max_depth })
     }
 
     /// Skips white space, and returns the byte that follows.
+    #[inline]
     pub(super) fn peek(&mut self) -> Option<u8> {
         loop {
             match *self.text.get(self.at)? {
+                byte @ b'!'.. => return Some(byte),
                 b' ' | b'\t' | b'\n' | b'\r' => self.at += 1,
                 byte => return Some(byte),
             }
@@ -58,19 +60,34 @@ impl<'a> Scanner<'a> {
     }
 
     /// Passes over one value of any kind.
+    #[inline(always)]
     pub(super) fn value(&mut self) -> Result<Span, SyntaxError> {
         let first = self.peek();
         let start = self.at;
         match first {
             Some(b'"') => self.string(),
+            Some(b'{' | b'[') => self.container(),
+            _ => self.word(),
+        }?;
+        Ok(Span::new(start..self.at))
+    }
+
+    /// Only this recurses, so the values within cost no call of their own.
+    #[inline(never)]
+    fn container(&mut self) -> Result<(), SyntaxError> {
+        match self.peek() {
             Some(b'{') => self.object(|scanner, _| scanner.value().map(drop)).map(drop),
-            Some(b'[') => self.array(|scanner| scanner.value().map(drop)).map(drop),
+            _ => self.array(|scanner| scanner.value().map(drop)).map(drop),
+        }
+    }
+
+    fn word(&mut self) -> Result<(), SyntaxError> {
+        match self.text.get(self.at) {
             Some(b't') => self.literal(b"true"),
             Some(b'f') => self.literal(b"false"),
             Some(b'n') => self.literal(b"null"),
             _ => self.number(),
-        }?;
-        Ok(Span::new(start..self.at))
+        }
     }
 
     /// Passes over an object. `member` is given each key, and must pass over its value.
@@ -108,10 +125,12 @@ impl<'a> Scanner<'a> {
         self.expect(open)?;
         self.depth_left = self.depth_left.checked_sub(1).ok_or(SyntaxError::TooDeep)?;
         if self.peek() != Some(close) {
-            item(self)?;
-            while self.peek() == Some(b',') {
-                self.at += 1;
+            loop {
                 item(self)?;
+                if self.peek() != Some(b',') {
+                    break;
+                }
+                self.at += 1;
             }
         }
         self.expect(close)?;
@@ -119,35 +138,35 @@ impl<'a> Scanner<'a> {
         Ok(Span::new(start..self.at))
     }
 
-    /// Strings are the bulk of large messages, so this looks at a block of bytes at a time.
+    #[inline(always)]
     fn string(&mut self) -> Result<(), SyntaxError> {
         self.expect(b'"')?;
-        loop {
-            let block = self.at;
-            let Stops { mut stops, ends_in_escape } = stops_in_block(&self.text[block..]);
-            while stops != 0 {
-                self.at = block + stops.trailing_zeros() as usize;
-                if self.accept(b'"') {
-                    return Ok(());
-                }
-                self.rare_escape()?;
-                stops &= u64::MAX << (self.at - block);
-            }
-            if ends_in_escape {
-                self.at = block + BLOCK - 1;
-            } else {
-                self.at = self.at.max(block + BLOCK);
-            }
+        // Most are short, and have no escape.
+        let near = self.text[self.at..].first_chunk().map_or(0, specials);
+        match self.at + near.trailing_zeros() as usize {
+            end if near != 0 && self.text[end] == b'"' => self.at = end + 1,
+            _ => self.rest_of_string()?,
         }
+        Ok(())
     }
 
-    fn rare_escape(&mut self) -> Result<(), SyntaxError> {
-        self.expect(b'\\')?;
-        if self.accept_if(|byte| matches!(byte, b'/' | b'b' | b'f' | b'r')) {
-            return Ok(());
+    /// Strings are the bulk of large messages, so this looks at a block of bytes at a time.
+    fn rest_of_string(&mut self) -> Result<(), SyntaxError> {
+        let (mut block, mut starts_escaped) = (self.at, false);
+        loop {
+            let mut stops = stops_in_block(&self.text[block..], &mut starts_escaped);
+            while stops != 0 {
+                self.at = block + stops.trailing_zeros() as usize;
+                match &self.text[self.at..] {
+                    [b'"', ..] => return self.expect(b'"'),
+                    [b'/' | b'b' | b'f' | b'r', ..] => {}
+                    [b'u', rest @ ..] if rest.first_chunk().is_some_and(are_hexadecimal) => {}
+                    _ => return Err(self.fault()),
+                }
+                stops &= stops - 1;
+            }
+            block += BLOCK;
         }
-        self.expect(b'u')?;
-        (0..4).try_for_each(|_| self.expect_if(|byte| byte.is_ascii_hexdigit()))
     }
 
     fn number(&mut self) -> Result<(), SyntaxError> {
@@ -165,32 +184,33 @@ impl<'a> Scanner<'a> {
         Ok(())
     }
 
+    #[inline]
     fn digits(&mut self) -> Result<(), SyntaxError> {
-        self.expect_if(|byte| byte.is_ascii_digit())?;
-        while self.accept_if(|byte| byte.is_ascii_digit()) {}
-        Ok(())
+        let count = self.text[self.at..].iter().take_while(|byte| byte.is_ascii_digit()).count();
+        self.at += count;
+        if count > 0 { Ok(()) } else { Err(self.fault()) }
     }
 
+    #[inline]
     fn literal(&mut self, word: &[u8]) -> Result<(), SyntaxError> {
         word.iter().try_for_each(|&byte| self.expect(byte))
     }
 
+    #[inline]
     fn accept_if(&mut self, wanted: impl FnOnce(u8) -> bool) -> bool {
         let found = self.text.get(self.at).is_some_and(|&byte| wanted(byte));
         self.at += usize::from(found);
         found
     }
 
+    #[inline]
     fn accept(&mut self, wanted: u8) -> bool {
         self.accept_if(|byte| byte == wanted)
     }
 
-    fn expect_if(&mut self, wanted: impl FnOnce(u8) -> bool) -> Result<(), SyntaxError> {
-        if self.accept_if(wanted) { Ok(()) } else { Err(self.fault()) }
-    }
-
+    #[inline]
     fn expect(&mut self, wanted: u8) -> Result<(), SyntaxError> {
-        self.expect_if(|byte| byte == wanted)
+        if self.accept(wanted) { Ok(()) } else { Err(self.fault()) }
     }
 
     #[cold]
@@ -199,32 +219,6 @@ impl<'a> Scanner<'a> {
     }
 }
 
-const BLOCK: usize = 32;
-
-struct Stops {
-    /// A bit for each closing quote, control character and backslash of a rare escape.
-    stops: u64,
-    /// The last byte begins an escape, so the next block must start with it.
-    ends_in_escape: bool,
-}
-
-/// Looks at the first block of `text`, which starts outside any escape. The end of the text reads as control
-/// characters. The common escapes cost no branch, since prose and code are full of them.
-#[inline]
-fn stops_in_block(text: &[u8]) -> Stops {
-    const ODD_BITS: u64 = 0xaaaa_aaaa_aaaa_aaaa;
-    let block = u8x32::from_array(text.first_chunk().copied().unwrap_or_else(|| {
-        let mut padded = [0; BLOCK];
-        padded[..text.len()].copy_from_slice(text);
-        padded
-    }));
-    let is = |byte| block.simd_eq(u8x32::splat(byte));
-    let bits = |lanes: u8x32| u64::from(lanes.to_bitmask());
-    let (quotes, backslashes) = (bits(is(b'"')), bits(is(b'\\')));
-    let controls = bits(block.min(u8x32::splat(0x1f)).simd_eq(block));
-    // In a run of backslashes every second one is escaped, and so is what follows an odd run. The subtraction
-    // carries each run's parity along it.
-    let escaped = (((backslashes << 1) | ODD_BITS).wrapping_sub(backslashes) ^ ODD_BITS) ^ backslashes;
-    let rare = escaped & !(quotes | backslashes | bits(is(b'n') | is(b't'))) & u64::from(u32::MAX);
-    Stops { stops: quotes & !escaped | controls | rare >> 1, ends_in_escape: escaped >> BLOCK != 0 }
+fn are_hexadecimal(digits: &[u8; 4]) -> bool {
+    digits.iter().fold(true, |all, digit| all & digit.is_ascii_hexdigit())
 }

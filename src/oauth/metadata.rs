@@ -83,8 +83,9 @@ pub(crate) fn request(
 /// The error never quotes the text, which may hold a token.
 pub(crate) fn decode<T: DeserializeOwned>(body: &Bytes) -> Result<T, String> {
     let body = body.slice_ref(body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body));
-    Json::parse(body).map_err(|error| error.to_string())?.decode().map_err(|error| match error.to_string() {
+    let json = Json::parse(body).map_err(|error| error.to_string())?;
+    serde_path_to_error::deserialize(&mut json.decoder()).map_err(|error| match error.inner().to_string() {
         text if text.starts_with("missing field") => text,
-        _ => format!("a member has the wrong type, at line {} column {}", error.line(), error.column()),
+        _ => format!("the member {:.100} has the wrong type", error.path().to_string()),
     })
 }

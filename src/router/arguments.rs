@@ -95,14 +95,10 @@ pub(super) fn decode<A: DeserializeOwned>(arguments: &Json) -> Result<A, String>
     }
     // Keeping track of the path is slow, so it is done only to explain a failure.
     arguments.decode().map_err(|error| {
-        let mut again = serde_json::Deserializer::from_str(arguments.as_str());
-        let path = serde_path_to_error::deserialize::<_, A>(&mut again)
-            .err()
-            .map(|traced| traced.path().to_string());
+        let traced = serde_path_to_error::deserialize::<_, A>(&mut arguments.decoder()).err();
+        let path = traced.map(|traced| traced.path().to_string());
         let path = path.filter(|path| path != ".").map(|path| format!("{path:.200}: ")).unwrap_or_default();
-        let text = error.to_string();
-        let problem = text.rsplit_once(" at line ").map_or(&*text, |(problem, _)| problem);
-        format!("{path}{problem:.500}")
+        format!("{path}{:.500}", error.to_string())
     })
 }
 

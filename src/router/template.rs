@@ -13,6 +13,8 @@ const MAX_URI: usize = 16 << 10;
 pub(super) struct Template {
     /// What comes before the first variable, which rules out most templates at once.
     prefix: String,
+    /// The texts between the variables, which rule out most of the others for much less than the pattern does.
+    literals: Vec<String>,
     /// For the rest, without the query.
     pattern: Regex,
     /// One for each group of the pattern.
@@ -36,7 +38,7 @@ impl Template {
         } else if rest.is_empty() {
             return Ok(None);
         }
-        let (mut pattern, mut query_mark) = (String::from("(?s)^"), None);
+        let (mut pattern, mut literals, mut query_mark) = (String::from("(?s)^"), Vec::new(), None);
         let (mut in_path, mut in_query) = (Vec::<Variable>::new(), Vec::new());
         while let Some(opened) = rest.strip_prefix('{') {
             let before = &text[..text.len() - rest.len()];
@@ -74,10 +76,11 @@ impl Template {
                 return Err("has a stray `}`, or text after the variables of its query".into());
             }
             pattern += &escape(literal);
+            literals.push(literal.to_owned());
         }
         pattern += &query_mark.map_or("$".into(), |mark| format!("(?:[{mark}]([^#]*))?$"));
         let pattern = Regex::new(&pattern).map_err(|error| error.to_string())?;
-        Ok(Some(Self { prefix: prefix.to_owned(), pattern, in_path, in_query }))
+        Ok(Some(Self { prefix: prefix.to_owned(), literals, pattern, in_path, in_query }))
     }
 
     pub(super) fn has(&self, name: &str) -> bool {
@@ -85,8 +88,12 @@ impl Template {
     }
 
     pub(super) fn variables_in(&self, uri: &str) -> Option<Variables> {
-        let groups =
-            self.pattern.captures(uri.strip_prefix(&self.prefix).filter(|_| uri.len() <= MAX_URI)?)?;
+        let rest = uri.strip_prefix(&self.prefix).filter(|_| uri.len() <= MAX_URI)?;
+        let groups = self
+            .literals
+            .iter()
+            .all(|literal| rest.contains(literal))
+            .then(|| self.pattern.captures(rest))??;
         let query = groups.get(self.in_path.len() + 1).map_or("", |query| query.as_str());
         let in_path = self.in_path.iter().zip(groups.iter().skip(1).map(|group| Some(group?.as_str())));
         let in_query = self.in_query.iter().map(|variable| {

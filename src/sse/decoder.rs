@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use bytes::{Buf, Bytes};
 
-use crate::buffer::Gather;
+use crate::buffer::{Gather, Recycled};
 
 /// One event. Its bytes are as they came: whoever reads them checks the encoding.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -34,11 +34,12 @@ pub struct TooLarge;
 #[derive(Debug)]
 pub struct Decoder {
     max_event: usize,
-    line: Gather,
+    /// The start of a line that has yet to end.
+    line: Recycled,
     is_first_line: bool,
     /// The last line ended in CR, so an LF that comes next belongs to it.
     after_cr: bool,
-    name: Bytes,
+    name: Option<Bytes>,
     data: Option<Gather>,
     /// An id counts only once its event is complete: resuming after a part of one would skip the rest.
     pending_id: Option<Bytes>,
@@ -51,10 +52,10 @@ impl Decoder {
     pub fn new(max_event: usize) -> Self {
         Self {
             max_event,
-            line: Gather::default(),
+            line: Recycled::default(),
             is_first_line: true,
             after_cr: false,
-            name: Bytes::new(),
+            name: None,
             data: None,
             pending_id: None,
             last_event_id: None,
@@ -64,25 +65,32 @@ impl Decoder {
 
     /// Takes bytes from `input` up to the end of the next event. `None` means that it took them all.
     pub fn decode(&mut self, input: &mut Bytes) -> Result<Option<Event>, TooLarge> {
-        while let Some(&first) = input.first() {
-            if std::mem::take(&mut self.after_cr) && first == b'\n' {
-                input.advance(1);
+        let (mut at, mut event) = (0, None);
+        while let (None, Some(rest @ [first, ..])) = (&event, input.get(at..)) {
+            if std::mem::take(&mut self.after_cr) && *first == b'\n' {
+                at += 1;
                 continue;
             }
-            let end = memchr::memchr2(b'\n', b'\r', input);
-            let length = end.unwrap_or(input.len());
-            if self.data_len() + self.line.len() + length > self.max_event.saturating_add(LINE_OVERHEAD) {
+            let end = if *first == b'\n' { Some(0) } else { memchr::memchr2(b'\n', b'\r', rest) };
+            let piece = &rest[..end.unwrap_or(rest.len())];
+            if self.data_len() + self.line.len() + piece.len() > self.max_event.saturating_add(LINE_OVERHEAD)
+            {
                 return Err(TooLarge);
             }
-            self.line.push(input.split_to(length));
-            if end.is_some() {
-                self.after_cr = input.get_u8() == b'\r';
-                if let Some(event) = self.end_line()? {
-                    return Ok(Some(event));
-                }
+            at += piece.len() + usize::from(end.is_some());
+            self.after_cr = end.is_some_and(|end| rest[end] == b'\r');
+            if end.is_none() {
+                self.line.push(piece);
+            } else if self.line.is_empty() {
+                event = self.end_line(piece, input)?;
+            } else {
+                self.line.push(piece);
+                let line = Bytes::from(std::mem::take(&mut self.line));
+                event = self.end_line(&line, &line)?;
             }
         }
-        Ok(None)
+        input.advance(at);
+        Ok(event)
     }
 
     /// The id of the last complete event that had one. An empty id means that the server has withdrawn it.
@@ -99,30 +107,29 @@ impl Decoder {
         self.data.as_ref().map_or(0, |data| data.len())
     }
 
-    fn end_line(&mut self) -> Result<Option<Event>, TooLarge> {
-        let mut line = self.line.take();
-        if std::mem::take(&mut self.is_first_line) && line.starts_with(BYTE_ORDER_MARK) {
-            line.advance(BYTE_ORDER_MARK.len());
+    /// `line` is a part of `whole`. Only what is kept becomes a `Bytes`, since each costs two atomic operations.
+    fn end_line(&mut self, mut line: &[u8], whole: &Bytes) -> Result<Option<Event>, TooLarge> {
+        if std::mem::take(&mut self.is_first_line) {
+            line = line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line);
         }
         if line.is_empty() {
             return Ok(self.end_event());
         }
-        let colon = line.iter().position(|&byte| byte == b':').unwrap_or(line.len());
-        let value_start = colon + if line.get(colon + 1) == Some(&b' ') { 2 } else { 1 };
-        let value = || line.slice(value_start.min(line.len())..);
-        match &line[..colon] {
+        let (field, rest) = line.split_at(line.iter().position(|&byte| byte == b':').unwrap_or(line.len()));
+        let ([b':', b' ', value @ ..] | [b':', value @ ..] | value) = rest;
+        match field {
             b"data" => {
                 if let Some(data) = &mut self.data {
                     data.push(Bytes::from_static(b"\n"));
                 }
-                self.data.get_or_insert_default().push(value());
+                self.data.get_or_insert_default().push(whole.slice_ref(value));
                 if self.data_len() > self.max_event {
                     return Err(TooLarge);
                 }
             }
-            b"event" => self.name = value(),
-            b"id" if !line.contains(&0) => self.pending_id = Some(value()),
-            b"retry" => self.retry = milliseconds(&value()).or(self.retry),
+            b"event" => self.name = (!value.is_empty() && value != MESSAGE).then(|| whole.slice_ref(value)),
+            b"id" if !value.contains(&0) => self.pending_id = Some(whole.slice_ref(value)),
+            b"retry" => self.retry = milliseconds(value).or(self.retry),
             _ => {}
         }
         Ok(None)
@@ -132,12 +139,12 @@ impl Decoder {
         if let Some(id) = self.pending_id.take() {
             self.last_event_id = Some(id);
         }
-        let name = std::mem::take(&mut self.name);
-        let name = if name.is_empty() { Bytes::from_static(b"message") } else { name };
+        let name = self.name.take().unwrap_or(Bytes::from_static(MESSAGE));
         Some(Event { name, data: self.data.take()?.take() })
     }
 }
 
+const MESSAGE: &[u8] = b"message";
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 /// Room for a field's name, and for an `id` line behind data that fills the limit.

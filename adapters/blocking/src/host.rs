@@ -6,7 +6,7 @@ use std::sync::mpsc;
 use std::task::{Poll, Waker};
 use std::time::{Duration, Instant};
 
-use mcp_sansio::host::{BoxFuture, Host, Process, Program, Socket};
+use mcp_sansio::host::{BoxFuture, Host, Socket};
 use mcp_sansio::time::Now;
 
 use crate::park::{block_on, wake_at};
@@ -80,7 +80,8 @@ impl Host for Blocking {
         }))
     }
 
-    fn launch(&self, program: &Program) -> io::Result<Box<dyn Process>> {
+    #[cfg(feature = "client")]
+    fn launch(&self, program: &mcp_sansio::host::Program) -> io::Result<Box<dyn mcp_sansio::host::Process>> {
         mcp_sansio_system::launch(program)
     }
 

@@ -28,16 +28,23 @@
 //! ```
 //!
 //! [`start`] takes a [`ServerConfig`], and can shut down gracefully.
+#![cfg(any(feature = "client", feature = "server"))]
 
 mod bell;
+#[cfg(feature = "client")]
 mod client;
 mod host;
+#[cfg(feature = "server")]
+mod listener;
 mod park;
+#[cfg(feature = "server")]
 mod server;
 mod socket;
 mod task;
 mod threads;
 
+#[cfg(feature = "client")]
 pub use client::{Client, Notifications, Subscription, client, connect};
 pub use mcp_sansio_system::api::*;
+#[cfg(feature = "server")]
 pub use server::{RunningServer, serve, serve_stdio, start};

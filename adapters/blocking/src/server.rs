@@ -3,8 +3,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::host::Blocking;
+use crate::listener::Accepting;
 use crate::park::block_on;
-use crate::socket::Accepting;
 use crate::{Bind, Handler, ServerConfig, StartError};
 
 /// Serves a [`Router`](crate::Router) or another [`Handler`] with the default settings, at `/mcp` and `/sse`. It

@@ -2,12 +2,12 @@
 
 use std::future::poll_fn;
 use std::io::{self, ErrorKind, IoSlice, Read};
-use std::net::{Shutdown, SocketAddr, TcpListener};
+use std::net::{Shutdown, SocketAddr};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll};
 
-use mcp_sansio::host::{Listener, Socket};
+use mcp_sansio::host::Socket;
 use rustix::event::PollFlags;
 use rustix::io::Errno;
 use socket2::{Domain, Type};
@@ -30,25 +30,10 @@ pub(crate) async fn connect(address: SocketAddr) -> io::Result<Box<dyn Socket>> 
     Ok(Box::new(tcp))
 }
 
-pub(crate) struct Accepting(Arc<Watched>);
-
-impl Accepting {
-    pub(crate) fn new(listener: TcpListener) -> Self {
-        Self(watched(listener.into()))
-    }
-}
-
-impl Listener for Accepting {
-    fn poll_accept(&mut self, _: &mut Context<'_>) -> Poll<io::Result<(Box<dyn Socket>, SocketAddr)>> {
-        let (socket, peer) = ready!(unless_blocked(self.0.socket.accept(), &self.0, PollFlags::IN))?;
-        Poll::Ready(Ok((Box::new(Tcp::new(socket)?), peer.as_socket().ok_or(ErrorKind::ConnectionAborted)?)))
-    }
-}
-
-struct Tcp(Arc<Watched>);
+pub(crate) struct Tcp(Arc<Watched>);
 
 impl Tcp {
-    fn new(socket: socket2::Socket) -> io::Result<Self> {
+    pub(crate) fn new(socket: socket2::Socket) -> io::Result<Self> {
         socket.set_nonblocking(true)?;
         socket.set_tcp_nodelay(true)?;
         Ok(Self(watched(socket)))
@@ -79,11 +64,15 @@ impl Socket for Tcp {
     }
 }
 
-fn watched(socket: socket2::Socket) -> Arc<Watched> {
+pub(crate) fn watched(socket: socket2::Socket) -> Arc<Watched> {
     Arc::new(Watched { socket, is_readable: AtomicBool::new(false) })
 }
 
-fn unless_blocked<T>(result: io::Result<T>, socket: &Arc<Watched>, events: PollFlags) -> Poll<io::Result<T>> {
+pub(crate) fn unless_blocked<T>(
+    result: io::Result<T>,
+    socket: &Arc<Watched>,
+    events: PollFlags,
+) -> Poll<io::Result<T>> {
     match result {
         Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {
             pending(socket, events)

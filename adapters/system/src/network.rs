@@ -48,7 +48,7 @@ impl Network {
         let tls: Option<Box<dyn Tls>> = Some(Box::new(crate::tls::Rustls::new(&self.authorities)?));
         #[cfg(not(feature = "tls"))]
         let tls: Option<Box<dyn Tls>> = None;
-        let proxies = self.proxies.unwrap_or_else(|| Proxies::from_environment(crate::environment));
+        let proxies = self.proxies.unwrap_or_else(|| Proxies::from_environment(crate::client::environment));
         Ok(Connections::new(host, tls, proxies, self.limits))
     }
 }

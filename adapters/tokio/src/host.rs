@@ -1,18 +1,24 @@
 use std::io::{self, IoSlice};
 use std::net::SocketAddr;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use mcp_sansio::host::{BoxFuture, Host, Listener, Process, Program, Socket};
+use mcp_sansio::host::{BoxFuture, Host, Socket};
 use mcp_sansio::time::Now;
 use tokio::io::{AsyncRead, AsyncWrite, Interest, ReadBuf};
-use tokio::net::{TcpListener, TcpStream};
-use tokio::runtime::Handle;
+use tokio::net::TcpStream;
+use tokio::runtime::{Handle, TryCurrentError};
+
+/// The current runtime as a [`Host`], for an adapter that builds on this one.
+pub fn host() -> Result<Arc<dyn Host>, TryCurrentError> {
+    Ok(Arc::new(Tokio(Handle::try_current()?)))
+}
 
 /// Timers and sockets are made on the client's own runtime, whichever one polls a call: a pooled connection
 /// must outlive the caller that opened it.
-pub(crate) struct Tokio(pub Handle);
+struct Tokio(Handle);
 
 impl Host for Tokio {
     fn now(&self) -> Now {
@@ -41,7 +47,8 @@ impl Host for Tokio {
         Box::pin(async move { Ok(lookup.await??.collect()) })
     }
 
-    fn launch(&self, program: &Program) -> io::Result<Box<dyn Process>> {
+    #[cfg(feature = "client")]
+    fn launch(&self, program: &mcp_sansio::host::Program) -> io::Result<Box<dyn mcp_sansio::host::Process>> {
         mcp_sansio_system::launch(program)
     }
 
@@ -59,15 +66,7 @@ impl Host for Tokio {
     }
 }
 
-pub(crate) struct Accepting(pub TcpListener);
-
-impl Listener for Accepting {
-    fn poll_accept(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<(Box<dyn Socket>, SocketAddr)>> {
-        self.0.poll_accept(cx).map(|accepted| accepted.and_then(|(stream, peer)| Ok((socket(stream)?, peer))))
-    }
-}
-
-fn socket(stream: TcpStream) -> io::Result<Box<dyn Socket>> {
+pub(crate) fn socket(stream: TcpStream) -> io::Result<Box<dyn Socket>> {
     stream.set_nodelay(true)?;
     Ok(Box::new(Tcp(stream)))
 }

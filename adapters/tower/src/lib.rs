@@ -34,10 +34,16 @@
 //! # }
 //! ```
 
+#[cfg(feature = "client")]
 mod client;
+#[cfg(feature = "server")]
 mod server;
 
-pub use client::{RequestBody, client};
-pub use mcp_sansio::driver::{Client, Notifications, Subscription};
 pub use mcp_sansio_system::api::*;
+#[cfg(feature = "server")]
 pub use server::{McpService, ResponseBody, ResponseFuture};
+#[cfg(feature = "client")]
+pub use {
+    client::{RequestBody, client},
+    mcp_sansio::driver::{Client, Notifications, Subscription},
+};

@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use chacha20::ChaCha12Rng;
+use chacha20::rand_core::Rng;
 use http::HeaderMap;
-use rand_chacha::ChaCha12Rng;
-use rand_chacha::rand_core::Rng;
 use url::Url;
 
 use super::credentials::{Grant, key};

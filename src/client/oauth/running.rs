@@ -4,9 +4,9 @@ use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Waker};
 
 use bytes::Bytes;
+use chacha20::ChaCha12Rng;
+use chacha20::rand_core::SeedableRng;
 use http::response;
-use rand_chacha::ChaCha12Rng;
-use rand_chacha::rand_core::SeedableRng;
 
 use super::flow::{Flow, Source};
 use super::world::{Fetched, Need};

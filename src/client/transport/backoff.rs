@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
+use chacha20::ChaCha12Rng;
+use chacha20::rand_core::Rng;
 use http::HeaderValue;
-use rand_chacha::ChaCha12Rng;
-use rand_chacha::rand_core::Rng;
 
 use crate::client::wire::{Outgoing, Position};
 use crate::protocol::header::LAST_EVENT_ID;

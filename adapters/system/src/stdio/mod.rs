@@ -3,33 +3,11 @@
 //! Not every system can poll a pipe, and making stdin non-blocking would change it for every process that
 //! shares it. So each stream has a thread, on any executor.
 
+#[cfg(feature = "client")]
 mod child;
 mod streams;
 
-use std::io;
-use std::sync::Arc;
-
-use mcp_sansio::host::Host;
-use mcp_sansio::router::Handler;
-use mcp_sansio::server::ServerConfig;
-
+#[cfg(feature = "client")]
 pub use self::child::launch;
-use self::streams::Streams;
-use crate::StartError;
-
-/// Serves on stdin and stdout until stdin is closed.
-pub async fn serve_stdio(
-    handler: impl Handler,
-    config: &ServerConfig,
-    host: Arc<dyn Host>,
-) -> Result<(), StartError> {
-    let service = crate::service(handler, config, host)?;
-    let served = async { service.serve_lines(Box::new(Streams::new(io::stdin(), io::stdout())?)).await };
-    match served.await {
-        // The client has gone, which is how this always ends.
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(StartError::System(format!("stdio failed: {error}")))
-        }
-        _ => Ok(()),
-    }
-}
+#[cfg(feature = "server")]
+pub(crate) use self::streams::Streams;

@@ -14,8 +14,8 @@ use crate::spawn;
 const ROOM: usize = 256 << 10;
 
 /// Dropping it closes the writer, after what has been taken for it.
-pub(super) struct Streams {
-    pub incoming: Arc<Channel>,
+pub(crate) struct Streams {
+    pub(super) incoming: Arc<Channel>,
     outgoing: Arc<Channel>,
 }
 
@@ -58,6 +58,7 @@ impl Channel {
         self.for_thread.notify_one();
     }
 
+    #[cfg(feature = "client")]
     pub(super) fn has_ended(&self) -> bool {
         self.lock().end.is_some()
     }
@@ -95,7 +96,7 @@ impl Channel {
 }
 
 impl Streams {
-    pub(super) fn new(
+    pub(crate) fn new(
         reader: impl Read + Send + 'static,
         writer: impl Write + Send + 'static,
     ) -> io::Result<Self> {

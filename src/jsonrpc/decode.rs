@@ -1,0 +1,270 @@
+//! Gives checked JSON to `serde`.
+//!
+//! This exists to get strings, the bulk of large messages, to [`unescape`]. It walks the objects and arrays on the
+//! way to them, and leaves every other value and every mismatch to `serde_json`, so that types decode as they do there.
+
+use serde::de::value::{MapAccessDeserializer, StrDeserializer};
+use serde::de::{DeserializeSeed, Deserializer, Error as _, MapAccess, SeqAccess, Visitor};
+use serde_json::de::StrRead;
+use serde_json::{Error, Result};
+
+use super::SyntaxError;
+use super::blocks::specials;
+use super::scan::Scanner;
+use super::unescape::unescape;
+use crate::buffer::Recycled;
+
+/// The name under which a [`Json`](super::Json) asks for the text of a value. It is given as bytes.
+pub(super) const CHECKED_TEXT: &str = "$mcp_sansio::Json";
+
+pub(crate) struct Decoder<'de> {
+    rest: &'de str,
+    unescaped: Recycled,
+    depth_left: u8,
+}
+
+impl<'de> Decoder<'de> {
+    pub(super) fn new(checked: &'de str) -> Self {
+        Self { rest: checked, unescaped: Recycled::default(), depth_left: u8::MAX }
+    }
+
+    /// The first byte of the next value or closing bracket. The syntax is known to be right, so separators are
+    /// skipped like white space.
+    #[inline]
+    fn peek(&mut self) -> u8 {
+        loop {
+            match self.rest.as_bytes().first() {
+                Some(b',' | b':' | ..=b' ') => self.rest = &self.rest[1..],
+                first => return first.copied().unwrap_or(b'}'),
+            }
+        }
+    }
+
+    /// Takes the text of the next value.
+    #[inline]
+    fn text(&mut self) -> Result<&'de str> {
+        self.peek();
+        let span = Scanner::new(self.rest.as_bytes(), u8::MAX).and_then(|mut scanner| scanner.value());
+        let text;
+        (text, self.rest) = self.rest.split_at(span.map_err(Error::custom)?.range().end);
+        Ok(text)
+    }
+
+    /// Takes the string that comes next: `Ok` if it is a part of the input, and `Err` if it had escapes.
+    #[inline]
+    fn take_string(&mut self) -> std::result::Result<&'de str, &str> {
+        let inner = self.rest.get(1..).unwrap_or_default();
+        let near = inner.as_bytes().first_chunk().map(specials).filter(|&stops| stops != 0);
+        let stop = near.map(|stops| stops.trailing_zeros() as usize);
+        let stop = stop.or_else(|| memchr::memchr2(b'"', b'\\', inner.as_bytes())).unwrap_or(inner.len());
+        let (plain, rest) = inner.split_at(stop);
+        if let Some(rest) = rest.strip_prefix('"') {
+            self.rest = rest;
+            return Ok(plain);
+        }
+        self.unescaped.truncate(0);
+        self.unescaped.reserve(inner.len() + 256);
+        let end = unescape(inner.as_bytes(), &mut self.unescaped);
+        self.rest = inner.get(end + 1..).unwrap_or_default();
+        Err(simdutf8::basic::from_utf8(&self.unescaped).expect("escapes stand for whole characters"))
+    }
+
+    #[inline]
+    fn string<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value> {
+        match self.take_string() {
+            Ok(borrowed) => visitor.visit_borrowed_str(borrowed),
+            Err(unescaped) => visitor.visit_str(unescaped),
+        }
+    }
+
+    #[inline]
+    fn array<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value> {
+        self.open()?;
+        visitor.visit_seq(&mut *self).and_then(|value| self.close().map(|()| value))
+    }
+
+    #[inline]
+    fn object<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value> {
+        self.open()?;
+        visitor.visit_map(&mut *self).and_then(|value| self.close().map(|()| value))
+    }
+
+    fn unit_variant<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value> {
+        visitor.visit_enum(StrDeserializer::new(match self.take_string() {
+            Ok(name) | Err(name) => name,
+        }))
+    }
+
+    fn variant<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value> {
+        self.open()?;
+        visitor
+            .visit_enum(MapAccessDeserializer::new(&mut *self))
+            .and_then(|value| self.close().map(|()| value))
+    }
+
+    #[inline]
+    fn open(&mut self) -> Result<()> {
+        self.rest = &self.rest[1..];
+        self.depth_left =
+            self.depth_left.checked_sub(1).ok_or_else(|| Error::custom(SyntaxError::TooDeep))?;
+        Ok(())
+    }
+
+    #[inline]
+    fn close(&mut self) -> Result<()> {
+        if !self.is_at_close() {
+            return Err(Error::custom("there are more items than expected"));
+        }
+        (self.rest, self.depth_left) = (self.rest.get(1..).unwrap_or_default(), self.depth_left + 1);
+        Ok(())
+    }
+
+    #[inline]
+    fn is_at_close(&mut self) -> bool {
+        matches!(self.peek(), b']' | b'}')
+    }
+}
+
+/// Has `serde_json` read all of one value.
+#[inline]
+fn delegate<'de, T>(
+    text: &'de str,
+    read: impl FnOnce(&mut serde_json::Deserializer<StrRead<'de>>) -> Result<T>,
+) -> Result<T> {
+    let mut inner = serde_json::Deserializer::from_str(text);
+    read(&mut inner).and_then(|value| inner.end().map(|()| value)).map_err(without_place)
+}
+
+/// A place within one value would only mislead.
+#[cold]
+fn without_place(error: Error) -> Error {
+    let text = error.to_string();
+    Error::custom(text.rsplit_once(" at line ").map_or(&*text, |(problem, _)| problem))
+}
+
+/// Defines methods that read a value with `$read` if it starts with `$first`, and leave any other to `serde_json`.
+macro_rules! methods {
+    ($($method:ident($($argument:ident: $type:ty),*) { $($first:literal => $read:ident),* })*) => {$(
+        #[inline]
+        fn $method<V: Visitor<'de>>(self, $($argument: $type,)* visitor: V) -> Result<V::Value> {
+            match self.peek() {
+                $($first => self.$read(visitor),)*
+                _ => delegate(self.text()?, |inner| inner.$method($($argument,)* visitor)),
+            }
+        }
+    )*};
+}
+
+type Names = &'static [&'static str];
+
+impl<'de> Deserializer<'de> for &mut Decoder<'de> {
+    type Error = Error;
+
+    methods! {
+        deserialize_any() { b'"' => string, b'[' => array, b'{' => object }
+        deserialize_str() { b'"' => string }
+        deserialize_string() { b'"' => string }
+        deserialize_char() { b'"' => string }
+        deserialize_identifier() { b'"' => string }
+        deserialize_seq() { b'[' => array }
+        deserialize_tuple(length: usize) { b'[' => array }
+        deserialize_tuple_struct(name: &'static str, length: usize) { b'[' => array }
+        deserialize_map() { b'{' => object }
+        deserialize_struct(name: &'static str, fields: Names) { b'[' => array, b'{' => object }
+        deserialize_enum(name: &'static str, variants: Names) { b'"' => unit_variant, b'{' => variant }
+        deserialize_unit_struct(name: &'static str) {}
+        deserialize_unit() {} deserialize_bool() {} deserialize_bytes() {} deserialize_byte_buf() {}
+        deserialize_i8() {} deserialize_i16() {} deserialize_i32() {} deserialize_i64() {} deserialize_i128() {}
+        deserialize_u8() {} deserialize_u16() {} deserialize_u32() {} deserialize_u64() {} deserialize_u128() {}
+        deserialize_f32() {} deserialize_f64() {}
+    }
+
+    #[inline]
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        if self.peek() == b'n' {
+            self.text().and_then(|_| visitor.visit_none())
+        } else {
+            visitor.visit_some(self)
+        }
+    }
+
+    #[inline]
+    fn deserialize_newtype_struct<V: Visitor<'de>>(self, name: &'static str, visitor: V) -> Result<V::Value> {
+        match name {
+            CHECKED_TEXT => visitor.visit_bytes(self.text()?.as_bytes()),
+            // A `RawValue` asks in the same way.
+            _ if name.starts_with('$') => {
+                delegate(self.text()?, |inner| inner.deserialize_newtype_struct(name, visitor))
+            }
+            _ => visitor.visit_newtype_struct(self),
+        }
+    }
+
+    fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        self.text().and_then(|_| visitor.visit_unit())
+    }
+}
+
+impl<'de> SeqAccess<'de> for Decoder<'de> {
+    type Error = Error;
+
+    #[inline]
+    fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
+        if self.is_at_close() { Ok(None) } else { seed.deserialize(self).map(Some) }
+    }
+}
+
+impl<'de> MapAccess<'de> for Decoder<'de> {
+    type Error = Error;
+
+    #[inline]
+    fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
+        if self.is_at_close() { Ok(None) } else { seed.deserialize(Key(self)).map(Some) }
+    }
+
+    #[inline]
+    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value> {
+        seed.deserialize(self)
+    }
+}
+
+/// A member's name, in which a map of numbers or booleans finds one of those.
+struct Key<'a, 'de>(&'a mut Decoder<'de>);
+
+macro_rules! quoted {
+    ($($method:ident)*) => {$(
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+            delegate(self.0.text()?.trim_matches('"'), |inner| inner.$method(visitor))
+        }
+    )*};
+}
+
+impl<'de> Deserializer<'de> for Key<'_, 'de> {
+    type Error = Error;
+
+    quoted! {
+        deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i64 deserialize_i128 deserialize_f32 deserialize_bool
+        deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64 deserialize_u128 deserialize_f64
+    }
+
+    serde::forward_to_deserialize_any! {
+        char str string bytes byte_buf unit unit_struct seq tuple tuple_struct map struct identifier ignored_any
+    }
+
+    #[inline]
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        self.0.string(visitor)
+    }
+
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        visitor.visit_some(self)
+    }
+
+    fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &'static str, visitor: V) -> Result<V::Value> {
+        visitor.visit_newtype_struct(self)
+    }
+
+    fn deserialize_enum<V: Visitor<'de>>(self, _: &'static str, _: Names, visitor: V) -> Result<V::Value> {
+        self.0.unit_variant(visitor)
+    }
+}
