@@ -21,6 +21,7 @@ impl Instant {
 impl Add<Duration> for Instant {
     type Output = Self;
 
+    #[inline]
     fn add(self, duration: Duration) -> Self {
         Self { nanos: self.nanos.saturating_add(duration.as_nanos().try_into().unwrap_or(u64::MAX)) }
     }
@@ -29,6 +30,7 @@ impl Add<Duration> for Instant {
 impl Sub for Instant {
     type Output = Duration;
 
+    #[inline]
     fn sub(self, earlier: Self) -> Duration {
         Duration::from_nanos(self.nanos.saturating_sub(earlier.nanos))
     }
@@ -46,6 +48,7 @@ pub struct Now {
 impl Add<Duration> for Now {
     type Output = Self;
 
+    #[inline]
     fn add(self, duration: Duration) -> Self {
         Self { monotonic: self.monotonic + duration, wall: self.wall.saturating_add(duration) }
     }

@@ -26,7 +26,8 @@ impl Id {
     /// The whole number that the id stands for. Some peers return `7` as `"7"` or `7.0`.
     pub fn to_number(&self) -> Option<u64> {
         let text = str::from_utf8(&self.0.0).ok()?;
-        text.trim_matches('"').trim_end_matches(".0").parse().ok()
+        let text = text.trim_matches('"');
+        text.strip_suffix(".0").unwrap_or(text).parse().ok()
     }
 
     /// The id's value, however it was spelt: whether it is a string, and its content or its digits.

@@ -109,13 +109,15 @@ impl Object {
     }
 }
 
-/// Whether a JSON value is the string `plain`. Escapes only ever make a string longer.
+/// Whether a JSON value is the string `plain`.
+#[inline]
 pub(super) fn string_is(value: &[u8], plain: &str) -> bool {
     let [b'"', inner @ .., b'"'] = value else { return false };
-    if inner.len() > plain.len() {
-        inner.contains(&b'\\') && unquote(value).is_some_and(|text| text == plain)
-    } else {
-        inner == plain.as_bytes() && !inner.contains(&b'\\')
+    // Up to its first escape a string is spelt as it reads, so most differ at their first byte.
+    match inner.iter().zip(plain.as_bytes()).find(|&(spelt, wanted)| spelt != wanted || *spelt == b'\\') {
+        Some((b'\\', _)) => unquote(value).is_some_and(|text| text == plain),
+        Some(_) => false,
+        None => inner.len() == plain.len(),
     }
 }
 
@@ -216,6 +218,9 @@ impl ObjectBuilder {
 /// Appends `text` as a JSON string.
 pub(super) fn quote(out: &mut Recycled, mut text: &str) {
     if text.len() < 256 {
+        if text.bytes().fold(true, |is_plain, byte| is_plain & !matches!(byte, ..b' ' | b'"' | b'\\')) {
+            return [b"\"", text.as_bytes(), b"\""].into_iter().for_each(|part| out.push(part));
+        }
         return serde_json::to_writer(out, text).expect("a string always encodes into memory");
     }
     // This is much faster, but wants room for six times its input, so it gets a piece at a time.

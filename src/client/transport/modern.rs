@@ -55,7 +55,9 @@ impl Modern {
         let mut outgoing = Outgoing::post(link, body);
         outgoing.request_id = Some(id);
         let mut add = |name, value| outgoing.protocol_headers.push((name, value));
-        add(header::METHOD, encode_value(method));
+        // The common one needs no allocation.
+        let called = const { http::HeaderValue::from_static(method::CALL_TOOL) };
+        add(header::METHOD, if method == method::CALL_TOOL { called } else { encode_value(method) });
         if let Some(name) = method::name_parameter(method).and_then(|key| params.text(key)) {
             add(header::NAME, encode_value(&name));
             if let Some(tool) = self.tools.get(&*name).filter(|_| method == method::CALL_TOOL) {

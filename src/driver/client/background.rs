@@ -60,7 +60,7 @@ impl CarrierTask {
             let load = std::mem::replace(&mut self.has_started, true).then(|| self.carrier.load(cx));
             let has_more = load.as_ref().is_none_or(|load| load.is_partial);
             self.is_done = self.shared.update(|state, now| {
-                load.into_iter().for_each(|load| load.unload(&mut state.machine, now));
+                load.into_iter().for_each(|mut load| load.unload(&mut state.machine, now));
                 let is_open = state.machine.is_open(exchange);
                 match is_open {
                     true => state.carriers.insert(exchange, cx.waker().clone()),

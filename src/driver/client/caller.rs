@@ -48,7 +48,7 @@ struct Mail {
 
 enum Next {
     Wait,
-    Send(ExchangeId, http::Request<Body>),
+    Send(ExchangeId, Box<http::Request<Body>>),
     End(Result<Object, Error>),
 }
 
@@ -61,7 +61,7 @@ impl Caller<'_> {
         let mut load = self.carrier.as_mut().map(|carrier| carrier.load(cx));
         loop {
             let mut has_more = load.as_ref().is_some_and(|load| load.is_partial);
-            let Mail { mut progress, next, is_open } = self.visit(start.take(), load.take(), cx.waker());
+            let Mail { mut progress, next, is_open } = self.visit(start.take(), load.as_mut(), cx.waker());
             // What is left of an exchange that the call has moved on from may still save its connection.
             if let Some(carrier) = self.carrier.take_if(|_| !is_open || !matches!(next, Next::Wait))
                 && is_open
@@ -74,7 +74,7 @@ impl Caller<'_> {
             match next {
                 Next::End(result) => return Poll::Ready(result),
                 Next::Send(exchange, request) => {
-                    let transfer = Arc::clone(&self.shared.transport).send(request);
+                    let transfer = Arc::clone(&self.shared.transport).send(*request);
                     (self.carrier, has_more) = (Some(Carrier { exchange, transfer }), true);
                 }
                 Next::Wait => {}
@@ -90,7 +90,7 @@ impl Caller<'_> {
     fn visit(
         &mut self,
         start: Option<impl FnOnce(&mut Machine, CallOptions, Now) -> CallId>,
-        load: Option<Load>,
+        load: Option<&mut Load>,
         waker: &Waker,
     ) -> Mail {
         let is_cancelled = self.watch.as_ref().is_some_and(|watch| watch.is_thrown(waker));

@@ -56,17 +56,17 @@ impl Load {
         self.head.is_some() || !self.chunks.is_empty() || self.end.is_some()
     }
 
-    pub(super) fn unload(self, machine: &mut Machine, now: Now) {
+    pub(super) fn unload(&mut self, machine: &mut Machine, now: Now) {
         if self.is_sent {
             machine.handle_sent(self.exchange, now);
         }
-        if let Some(head) = self.head {
+        if let Some(head) = self.head.take() {
             machine.handle_head(self.exchange, head, now);
         }
-        for chunk in self.chunks {
+        for chunk in self.chunks.drain(..) {
             machine.handle_body(self.exchange, chunk, now);
         }
-        if let Some(end) = self.end {
+        if let Some(end) = self.end.take() {
             machine.handle_end(self.exchange, end, now);
         }
     }

@@ -52,7 +52,7 @@ pub(super) struct State {
 pub(super) struct Mailbox {
     /// `None` while the caller is awake.
     pub waker: Option<Waker>,
-    pub send: Option<(ExchangeId, http::Request<Body>)>,
+    pub send: Option<(ExchangeId, Box<http::Request<Body>>)>,
     pub progress: Backlog<Progress>,
     pub result: Option<Result<Object, Error>>,
 }
@@ -147,7 +147,7 @@ impl State {
                     deferred.wakers.extend(stdin.waker.take());
                 }
                 Output::Send { exchange, owner: Some(call), request } => {
-                    self.post(call, deferred, |mailbox| mailbox.send = Some((exchange, request)));
+                    self.post(call, deferred, |mailbox| mailbox.send = Some((exchange, Box::new(request))));
                 }
                 Output::Abort { exchange, owner } => match (self.carriers.remove(&exchange), owner) {
                     (None, Some(call)) => self.post(call, deferred, |_| {}),

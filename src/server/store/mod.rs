@@ -59,7 +59,8 @@ pub struct SessionId(pub u128);
 impl SessionId {
     pub(super) fn parse(text: &[u8]) -> Option<Self> {
         let is_ours = text.len() == 32 && text.iter().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'));
-        u128::from_str_radix(str::from_utf8(text).ok().filter(|_| is_ours)?, 16).ok().map(Self)
+        let digit = |byte: u8| u128::from(if byte <= b'9' { byte - b'0' } else { byte - b'a' + 10 });
+        is_ours.then(|| Self(text.iter().fold(0, |id, &byte| id << 4 | digit(byte))))
     }
 
     /// The id as clients see it.
