@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use http::HeaderMap;
 
-use super::headers;
+use super::headers::{self, Value};
 use super::input::Responders;
+use super::observer::{See, Seen};
 use crate::host::Program;
 use crate::jsonrpc::{Json, MAX_DEPTH, Object};
 use crate::model::{ClientCapabilities, Implementation};
@@ -27,10 +28,11 @@ use crate::protocol::Generation;
 #[must_use]
 pub struct Config {
     pub(super) place: Place,
-    pub(super) headers: Vec<(String, String)>,
+    pub(super) headers: Vec<(String, Value)>,
     pub(super) info: Implementation,
     pub(super) generation: Option<Generation>,
     pub(super) responders: Responders,
+    pub(super) observer: Option<See>,
     #[cfg(feature = "oauth")]
     pub(super) oauth: Option<super::oauth::OAuth>,
     /// What the client declares. The callbacks, such as [`on_form`](Self::on_form), add their own.
@@ -55,6 +57,7 @@ impl Config {
         Self {
             place,
             responders: Responders::default(),
+            observer: None,
             #[cfg(feature = "oauth")]
             oauth: None,
             capabilities: ClientCapabilities::default(),
@@ -71,8 +74,23 @@ impl Config {
     /// The headers that the protocol sets itself cannot be replaced, and are ignored here: `Accept`,
     /// `Accept-Encoding`, `Content-*`, `Last-Event-ID`, MCP's own, and those that govern the connection.
     pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
-        self.headers.push((name.into(), value.into()));
+        self.headers.push((name.into(), Value::Template(value.into())));
         self
+    }
+
+    /// Like [`header`](Self::header), with nothing replaced in the value.
+    pub fn verbatim_header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.headers.push((name.into(), Value::Verbatim(value.into())));
+        self
+    }
+
+    /// Tells `see` of each step of negotiation and each line on the wire, for debugging. It runs within the client,
+    /// so it must not use the client, and holds up every call while it does run.
+    ///
+    /// Credentials, cookies, session ids, queries, and the values of configured headers and variables are masked,
+    /// also where a server quotes them. The bodies of OAuth's own requests and responses are left out.
+    pub fn observe(self, see: impl Fn(Seen) + Send + Sync + 'static) -> Self {
+        Self { observer: Some(Arc::new(see)), ..self }
     }
 
     /// Sets [`Limits::timeout`].

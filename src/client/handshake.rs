@@ -27,6 +27,9 @@ pub(super) struct Handshake {
 impl Client {
     pub(super) fn negotiate(&mut self) {
         self.start.epoch += 1;
+        if let Some(observer) = &mut self.observer {
+            observer.negotiation_began(self.now.monotonic);
+        }
         let (ladder, action) = Ladder::new(self.pinned, self.stdio.is_some());
         let link = Arc::new(self.start.clone());
         let handshake =
@@ -72,6 +75,10 @@ impl Client {
 
     pub(super) fn climb(&mut self, input: Input) {
         if let Session::Negotiating(handshake) = &mut self.session {
+            if let Some(observer) = &mut self.observer {
+                let (probe, current) = handshake.ladder.names();
+                observer.step(&input, probe, current, self.now.monotonic);
+            }
             let action = handshake.ladder.advance(input);
             self.act(action);
         }

@@ -26,6 +26,13 @@ const RESERVED: [&str; 16] = [
     "upgrade",
 ];
 
+/// The value of a configured header.
+#[derive(Clone)]
+pub(super) enum Value {
+    Template(String),
+    Verbatim(String),
+}
+
 /// The headers that a user may set, each marked so that `Debug` hides its value.
 pub(super) fn admit(headers: &HeaderMap) -> HeaderMap {
     let is_free = |name: &str| !RESERVED.contains(&name) && !name.starts_with(PARAM_PREFIX);
@@ -40,11 +47,14 @@ pub(super) fn sensitive(mut value: HeaderValue) -> HeaderValue {
 
 /// Turns the configured headers into what is sent.
 pub(super) fn resolve(
-    configured: &[(String, String)],
+    configured: &[(String, Value)],
     environment: &dyn Fn(&str) -> Option<String>,
 ) -> Result<HeaderMap, ConfigError> {
     let mut unset = BTreeSet::new();
-    let values: Vec<_> = configured.iter().map(|(_, value)| expand(value, environment, &mut unset)).collect();
+    let values = Vec::from_iter(configured.iter().map(|(_, value)| match value {
+        Value::Template(text) => expand(text, environment, &mut unset),
+        Value::Verbatim(text) => text.clone(),
+    }));
     if !unset.is_empty() {
         return Err(ConfigError::UnsetVariables(unset.into_iter().collect()));
     }

@@ -252,15 +252,24 @@ impl Ladder {
         ErrorKind::NoSharedVersion { ours: self.ours().collect(), theirs }
     }
 
+    /// The names of the first step, and of the one under way.
+    pub(super) fn names(&self) -> (&'static str, &'static str) {
+        (self.name(&Rung::PatientProbe), self.name(&self.rung))
+    }
+
     fn step(&self, got: ErrorKind) -> Step {
-        let tried = match self.rung {
+        Step { tried: self.name(&self.rung), got }
+    }
+
+    fn name(&self, rung: &Rung) -> &'static str {
+        let tried = match rung {
             Rung::Probe { .. } | Rung::PatientProbe => "POST server/discover",
             Rung::Initialize { .. } => "POST initialize",
             Rung::OpenChannel => "GET for HTTP+SSE",
             Rung::InitializeOnChannel => "initialize over HTTP+SSE",
             Rung::Confirm(_) => "POST notifications/initialized",
         };
-        Step { tried: tried.strip_prefix("POST ").filter(|_| self.is_stdio).unwrap_or(tried), got }
+        tried.strip_prefix("POST ").filter(|_| self.is_stdio).unwrap_or(tried)
     }
 
     fn note(&mut self, got: ErrorKind) {

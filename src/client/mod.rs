@@ -2,6 +2,8 @@
 //!
 //! The crate's front page shows the loop that runs it.
 
+#[cfg(feature = "driver")]
+mod bridge;
 mod cache;
 mod calls;
 mod config;
@@ -16,6 +18,7 @@ mod notices;
 mod notifications;
 #[cfg(feature = "oauth")]
 pub mod oauth;
+mod observer;
 mod output;
 mod pager;
 mod repeat;
@@ -36,6 +39,8 @@ use chacha20::rand_core::SeedableRng;
 use http::header::AUTHORIZATION;
 use rustc_hash::FxHashMap;
 
+#[cfg(feature = "driver")]
+pub(crate) use self::bridge::Bridge;
 use self::cache::Cache;
 use self::calls::{Call, Goal};
 use self::config::Place;
@@ -44,6 +49,8 @@ pub use self::error::{ConfigError, Error, ErrorKind, Outcome, Reply, Step, Trans
 use self::input::Inputs;
 pub use self::input::{InputError, Responder};
 use self::notices::Notices;
+use self::observer::Observer;
+pub use self::observer::Seen;
 pub use self::output::{CallId, Event, ExchangeId, InputId, Output, Work};
 pub use self::pager::{Page, Pager};
 use self::restore::Wishes;
@@ -89,6 +96,7 @@ pub struct Client {
     inputs: Inputs,
     subscriptions: BTreeMap<CallId, Subscription>,
     cache: Cache,
+    observer: Option<Box<Observer>>,
     #[cfg(feature = "oauth")]
     oauth: Option<oauth::Authorization>,
 }
@@ -149,6 +157,7 @@ impl Client {
             inputs: Inputs::new(config.capabilities, config.responders),
             subscriptions: BTreeMap::new(),
             cache: Cache::default(),
+            observer: config.observer.map(|see| Observer::new(see, config.limits.max_message)),
             info,
             start,
             now: Now::default(),
@@ -237,6 +246,9 @@ impl Client {
     /// Reports the head of a response.
     pub fn handle_head(&mut self, exchange: ExchangeId, head: http::response::Parts, now: Now) {
         self.advance_to(now);
+        if let Some(observer) = &mut self.observer {
+            observer.head(&head);
+        }
         if self.is_flow_step(exchange) {
             return self.flow_head(head);
         }
@@ -248,6 +260,9 @@ impl Client {
     /// Reports some of a response's body, as soon as it has come.
     pub fn handle_body(&mut self, exchange: ExchangeId, chunk: Bytes, now: Now) {
         self.advance_to(now);
+        if let Some(observer) = &mut self.observer {
+            observer.body(exchange, chunk.clone());
+        }
         if self.is_process(exchange) {
             return self.read_lines(exchange, chunk);
         } else if self.is_flow_step(exchange) {
@@ -260,6 +275,9 @@ impl Client {
     /// Reports that a response is complete, or why the exchange failed at any stage.
     pub fn handle_end(&mut self, exchange: ExchangeId, end: Result<(), TransportError>, now: Now) {
         self.advance_to(now);
+        if let Some(observer) = &mut self.observer {
+            observer.end(exchange);
+        }
         if self.is_process(exchange) {
             return self.process_ended(exchange, end.err());
         } else if self.is_flow_step(exchange) {
@@ -294,6 +312,11 @@ impl Client {
 
     /// Takes the next output.
     pub fn poll(&mut self) -> Option<Output> {
+        if let Some(observer) = &mut self.observer
+            && let Some(output) = self.wire.outputs.front()
+        {
+            observer.output(output, |exchange| self.wire.is_open(exchange));
+        }
         self.wire.outputs.pop_front()
     }
 

@@ -119,3 +119,10 @@ fn no_error_or_debug_output_holds_a_secret_that_the_server_quotes() {
     shown += &rig.log.concat();
     assert!(!shown.contains("hunter2"), "{shown}");
 }
+
+#[test]
+fn a_verbatim_header_is_sent_as_it_is() {
+    let mut rig = Rig::new(Config::new(URL).verbatim_header("X-Key", "${UNSET}"));
+    rig.call();
+    assert_eq!(rig.take("server/discover").header("x-key"), Some("${UNSET}"));
+}

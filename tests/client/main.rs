@@ -11,6 +11,7 @@ mod http_sse;
 mod input;
 mod ladder;
 mod messages;
+mod observer;
 mod pager;
 mod repeats;
 mod rig;

@@ -23,6 +23,13 @@ pub fn client(config: impl Into<Config>, network: Network) -> Result<Client, Err
     Ok(Client { _closer: Arc::new(Closer(inner.clone())), inner })
 }
 
+/// Stands in for the server of `client` on stdin and stdout, towards a host of either era, until stdin is closed.
+///
+/// Nothing else in the program may write to stdout.
+pub fn bridge_stdio(client: &Client) -> std::io::Result<()> {
+    block_on(mcp_sansio_system::bridge_stdio(&client.inner))?
+}
+
 /// A connection to one MCP server, of any generation.
 ///
 /// Clones are cheap and share the session. Each call does its own I/O on the thread that makes it, and any
@@ -79,6 +86,8 @@ impl Client {
         fn list_resources() -> Vec<model::Resource>;
         /// Lists the server's resource templates, through all of their pages.
         fn list_resource_templates() -> Vec<model::ResourceTemplate>;
+        /// Lists anything through all of its pages, and gives the items under `member` as they came.
+        fn list_json(method: &'static str, member: &str) -> Vec<Json>;
         /// Reads a resource.
         fn read_resource(uri: &str) -> model::ReadResourceResult;
         /// Asks for values of a prompt's or a template's argument.

@@ -44,7 +44,7 @@ mod task;
 mod threads;
 
 #[cfg(feature = "client")]
-pub use client::{Client, Notifications, Subscription, client, connect};
+pub use client::{Client, Notifications, Subscription, bridge_stdio, client, connect};
 pub use mcp_sansio_system::api::*;
 #[cfg(feature = "server")]
 pub use server::{RunningServer, serve, serve_stdio, start};

@@ -15,7 +15,7 @@ pub use mcp_sansio::{http, json, model};
 pub use {
     crate::Network,
     mcp_sansio::client::{
-        Config, ConfigError, Error, ErrorKind, InputError, Limits, Outcome, Reply, Step, TransportError,
+        Config, ConfigError, Error, ErrorKind, InputError, Limits, Outcome, Reply, Seen, Step, TransportError,
     },
     mcp_sansio::driver::{Cancel, ConnectionLimits, Missed, Options, Proxies, Update},
     mcp_sansio::host::{Exit, Program},

@@ -1,11 +1,13 @@
 //! Makes a client.
 
+use std::io;
 use std::sync::Arc;
 
 use mcp_sansio::client::{self, Config, ConfigError, Error};
 use mcp_sansio::driver;
 use mcp_sansio::host::Host;
 
+use crate::stdio::Streams;
 use crate::{Network, seed};
 
 /// Makes a client on `host`. Nothing is sent before its first call.
@@ -22,4 +24,15 @@ pub fn client_machine(config: Config) -> Result<client::Client, ConfigError> {
 
 pub(crate) fn environment(name: &str) -> Option<String> {
     std::env::var(name).ok()
+}
+
+/// Stands in for the server of `client` on stdin and stdout, towards a host of either era, until stdin is closed.
+///
+/// Nothing else in the program may write to stdout.
+pub async fn bridge_stdio(client: &driver::Client) -> io::Result<()> {
+    match client.bridge_lines(Box::new(Streams::new(io::stdin(), io::stdout())?)).await {
+        // The host has gone, which is how this always ends.
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        ended => ended,
+    }
 }

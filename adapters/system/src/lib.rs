@@ -30,7 +30,7 @@ pub use self::{
 };
 #[cfg(feature = "client")]
 pub use self::{
-    client::{client, client_machine},
+    client::{bridge_stdio, client, client_machine},
     network::Network,
     stdio::launch,
 };

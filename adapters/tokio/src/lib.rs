@@ -50,6 +50,7 @@ pub use mcp_sansio_system::api::*;
 pub use {
     client::{client, connect},
     mcp_sansio::driver::{Client, Notifications, Subscription},
+    mcp_sansio_system::bridge_stdio,
 };
 #[cfg(feature = "server")]
 pub use {

@@ -16,6 +16,7 @@ use super::settings::Mode;
 use super::token::Refused;
 use super::world::{Need, World};
 use super::{Credentials, OAuth};
+use crate::client::Seen;
 use crate::oauth::metadata::is_same;
 use crate::oauth::{Challenge, Reach};
 
@@ -61,6 +62,11 @@ impl Flow {
 
     pub(super) async fn authorize(mut self, challenge: Challenge) -> Result<Source, String> {
         let found = self.discover(&challenge).await?;
+        self.world.shared().seen = (!found.is_guess).then(|| Seen::Issuer {
+            url: found.issuer.issuer.clone(),
+            scopes: self.scopes_to_ask(&found, &challenge, None).into_iter().collect(),
+            registers_clients: found.issuer.registration_endpoint.is_some(),
+        });
         let refused = self.world.shared().held.clone();
         let (guard, stored) = self.lock().await?;
         self.check_binding(&stored, &found)?;

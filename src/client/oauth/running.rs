@@ -61,6 +61,8 @@ impl Client {
         drop(shared);
         let polled = lock(&running.flow).as_mut().poll(&mut Context::from_waker(Waker::noop()));
         let (need, exchange) = (auth.world.shared().need.take(), self.wire.next_id());
+        let seen = auth.world.shared().seen.take();
+        self.observer.iter().zip(seen).for_each(|(observer, seen)| (observer.see)(seen));
         let is_with_person = matches!(need, Some(Need::Person(_)));
         let output = match (polled, need) {
             (Poll::Ready(outcome), _) => return self.end_flow(outcome),

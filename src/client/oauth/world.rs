@@ -13,7 +13,7 @@ use bytes::Bytes;
 
 use super::flow::Held;
 use crate::buffer::Body;
-use crate::client::Work;
+use crate::client::{Seen, Work};
 use crate::host::BoxFuture;
 use crate::sync::lock;
 
@@ -41,6 +41,8 @@ pub(super) struct Shared {
     pub must_finish: bool,
     /// The grant in use.
     pub held: Option<Held>,
+    /// What the flow has found that an observer would want to know.
+    pub seen: Option<Seen>,
 }
 
 impl World {

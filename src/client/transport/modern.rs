@@ -36,6 +36,13 @@ impl Modern {
         }
     }
 
+    /// Takes on the name and capabilities of `other`.
+    #[cfg(feature = "driver")]
+    pub(in crate::client) fn introduce(&mut self, other: Self) {
+        let earlier = std::mem::replace(&mut self.meta, other.meta);
+        earlier.text(meta::LOG_LEVEL).into_iter().for_each(|level| self.set_log_level(&level));
+    }
+
     pub(in crate::client) fn set_log_level(&mut self, level: &str) {
         self.meta = self.meta.without(|key| key == meta::LOG_LEVEL).text(meta::LOG_LEVEL, level).finish();
     }

@@ -17,6 +17,11 @@ use crate::sse;
 /// Shorter values are no secrets, and masking them would garble ordinary words.
 const SHORTEST_SECRET: usize = 6;
 
+/// Negotiation reads the versions in a masked error.
+pub(in crate::client) fn is_secret(word: &&str) -> bool {
+    word.len() >= SHORTEST_SECRET && Version::parse(word).is_none()
+}
+
 #[derive(Clone)]
 pub(in crate::client) struct Outgoing {
     pub link: Arc<Link>,
@@ -130,8 +135,6 @@ impl Outgoing {
             .chain(&self.bearer.token);
         // The last word leaves out a scheme such as `Bearer`.
         let words = values.filter_map(|value| value.to_str().ok()?.rsplit(' ').next());
-        // Negotiation reads the versions in a masked error.
-        let is_secret = |word: &&str| word.len() >= SHORTEST_SECRET && Version::parse(word).is_none();
         let secrets = words.chain(self.link.target.query_values()).filter(is_secret);
         secrets.fold(text.to_owned(), |text, secret| text.replace(secret, "***"))
     }

@@ -93,10 +93,16 @@ impl Client {
         self.notify(method::ROOTS_CHANGED, ()).await
     }
 
+    /// Lists anything through all of its pages, and gives the items under `member` as they came.
+    pub async fn list_json(&self, method: &'static str, member: &str) -> Result<Vec<Json>, Error> {
+        let items = |page: Json| Object::try_from(page).ok()?.get(member)?.elements();
+        self.list(method, |page| items(page).unwrap_or_default()).await
+    }
+
     async fn list<P: DeserializeOwned, T>(
         &self,
         method: &'static str,
-        items: fn(P) -> Vec<T>,
+        items: impl Fn(P) -> Vec<T>,
     ) -> Result<Vec<T>, Error> {
         let start = || (Pager::new(self.owner.0.limits.max_pages), Object::default(), Vec::new());
         let ((mut pager, mut params, mut all), mut may_restart) = (start(), true);

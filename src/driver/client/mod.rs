@@ -2,6 +2,7 @@
 
 mod background;
 mod backlog;
+mod bridge;
 mod caller;
 mod carrier;
 mod child;

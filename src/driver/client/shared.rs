@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::backlog::Backlog;
+use super::bridge::Bridging;
 use super::child::{self, Stdin};
 use super::notifications::Inbox;
 use super::subscription::{Feed, Update};
@@ -45,6 +46,7 @@ pub(super) struct State {
     pub server: Option<Arc<Server>>,
     pub closers: Vec<Waker>,
     pub is_closed: bool,
+    pub bridge: Option<Box<Bridging>>,
 }
 
 /// What the machine has for one caller.
@@ -84,6 +86,7 @@ impl Shared {
             server: None,
             closers: Vec::new(),
             is_closed: false,
+            bridge: None,
         };
         Self { host, transport, limits, state: Mutex::new(state) }
     }
@@ -127,6 +130,19 @@ impl State {
     fn deliver(&mut self, deferred: &mut Deferred, max_backlog: usize) {
         while let Some(output) = self.machine.poll() {
             match output {
+                Output::Event(event)
+                    if let Some(bridge) = &mut self.bridge
+                        && bridge.machine.takes(&event) =>
+                {
+                    bridge.machine.handle_event(event, &mut self.machine);
+                    deferred.wakers.extend(bridge.waker.take());
+                }
+                // A bridge's calls have no caller to carry them.
+                Output::Send { exchange, owner: Some(call), request }
+                    if self.bridge.as_ref().is_some_and(|bridge| bridge.machine.owns(call)) =>
+                {
+                    deferred.starts.push(Box::new(move |shared| background::send(shared, exchange, request)));
+                }
                 Output::Send { exchange, owner: None, request } => {
                     deferred.starts.push(Box::new(move |shared| background::send(shared, exchange, request)));
                 }

@@ -9,5 +9,4 @@ mod streams;
 
 #[cfg(feature = "client")]
 pub use self::child::launch;
-#[cfg(feature = "server")]
 pub(crate) use self::streams::Streams;

@@ -1,0 +1,107 @@
+//! Moves a bridge's lines to and from its host.
+
+use std::future::poll_fn;
+use std::io::{self, IoSlice};
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker, ready};
+use std::time::Duration;
+
+use bytes::{Buf, Bytes};
+
+use super::Client;
+use super::shared::{Shared, State};
+use crate::client::Bridge;
+use crate::driver::read::poll_bytes;
+use crate::host::Socket;
+
+/// How long calls may go on once the host has closed its end, and then how long it has to read their answers.
+const GRACE: Duration = Duration::from_secs(5);
+
+pub(super) struct Bridging {
+    pub machine: Bridge,
+    pub waker: Option<Waker>,
+}
+
+struct Talk<'a> {
+    shared: &'a Arc<Shared>,
+    socket: Box<dyn Socket>,
+    unwritten: Bytes,
+}
+
+impl Client {
+    /// Stands in for the server on `socket`, towards a host that speaks the stdio transport in either era. When the
+    /// host closes its end, this closes the client.
+    ///
+    /// The client takes on the host's name and capabilities. The server's questions and notifications go to the
+    /// host, and no longer to callbacks or to [`notifications`](Self::notifications). A client has one bridge at most.
+    pub async fn bridge_lines(&self, socket: Box<dyn Socket>) -> io::Result<()> {
+        let shared = &self.owner.0;
+        {
+            let mut state = shared.lock();
+            if state.bridge.is_some() {
+                return Err(io::Error::other("the client has a bridge already"));
+            }
+            state.bridge = Some(Box::new(Bridging { machine: Bridge::new(&state.machine), waker: None }));
+        }
+        let mut talk = Talk { shared, socket, unwritten: Bytes::new() };
+        let served = async {
+            poll_fn(|cx| talk.poll_read(cx)).await?;
+            talk.write_until(|bridge, _| !bridge.owes_answers()).await
+        };
+        let served = served.await;
+        self.close().await;
+        served?;
+        talk.write_until(|_, is_written| is_written).await
+    }
+}
+
+impl Talk<'_> {
+    fn with<T>(&self, look: impl FnOnce(&mut Bridging) -> T) -> T {
+        look(self.shared.lock().bridge.as_mut().expect("it is never taken away"))
+    }
+
+    /// Ends when the input has, and writes meanwhile.
+    fn poll_read(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        loop {
+            let _ = self.poll_write(cx)?;
+            if !self.with(|bridge| bridge.machine.wants_input()) {
+                return Poll::Pending;
+            }
+            let chunk = ready!(poll_bytes(&mut *self.socket, cx))?;
+            let has_ended = chunk.is_empty();
+            self.shared.update(|State { bridge, machine, .. }, now| {
+                bridge.as_mut().map(|bridge| bridge.machine.handle_input(chunk, machine, now))
+            });
+            if has_ended {
+                return Poll::Ready(Ok(()));
+            }
+        }
+    }
+
+    /// `Ready` means that all has been written.
+    fn poll_write(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.with(|bridge| bridge.waker = Some(cx.waker().clone()));
+        loop {
+            if self.unwritten.is_empty() {
+                self.unwritten = self.with(|bridge| bridge.machine.poll());
+            }
+            if self.unwritten.is_empty() {
+                return self.socket.poll_flush(cx);
+            }
+            let written = ready!(self.socket.poll_write(cx, &[IoSlice::new(&self.unwritten)]))?;
+            self.unwritten.advance(written);
+        }
+    }
+
+    async fn write_until(&mut self, is_done: fn(&Bridge, bool) -> bool) -> io::Result<()> {
+        let mut patience = self.shared.host.sleep(GRACE);
+        poll_fn(|cx| {
+            let is_written = self.poll_write(cx)?.is_ready();
+            match self.with(|bridge| is_done(&bridge.machine, is_written)) {
+                true => Poll::Ready(Ok(())),
+                false => patience.as_mut().poll(cx).map(Ok),
+            }
+        })
+        .await
+    }
+}
