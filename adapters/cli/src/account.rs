@@ -1,16 +1,23 @@
 //! Signing in and out, and where the tokens are kept between runs.
 
-use std::error::Error;
-use std::io::{self, IsTerminal};
+use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use mcp_sansio_blocking::{
+use mcp_sansio_tokio::{
     Browser, Client, ClientId, CredentialFile, CredentialStore, Credentials, OAuth, Redirect, SignIn,
 };
 
-use crate::report;
+use crate::failure::Failure;
+use crate::terminal::report;
+
+/// Whether anyone is there to sign in.
+#[derive(Clone, Copy)]
+pub(crate) enum Person {
+    Present,
+    Absent,
+}
 
 #[derive(clap::Args)]
 pub(crate) struct Store {
@@ -38,16 +45,16 @@ pub(crate) struct Account {
 }
 
 impl Store {
-    fn file(&self) -> io::Result<CredentialFile> {
+    fn file(&self) -> Result<CredentialFile, Failure> {
         let path = self
             .credentials
             .clone()
             .or_else(|| Some(dirs::config_dir()?.join("mcp-sansio/credentials.json")));
         path.map(CredentialFile::new)
-            .ok_or_else(|| io::Error::other("the user has no home directory: give --credentials"))
+            .ok_or_else(|| Failure::usage("the user has no home directory: give --credentials"))
     }
 
-    pub(crate) fn log_out(&self, url: &str) -> io::Result<&'static str> {
+    pub(crate) fn log_out(&self, url: &str) -> Result<&'static str, Failure> {
         Ok(if self.file()?.forget(url)? { "Signed out.\n" } else { "Nobody was signed in there.\n" })
     }
 }
@@ -57,7 +64,7 @@ struct Nobody;
 
 impl SignIn for Nobody {
     fn prepare(&self, _: Option<&str>) -> io::Result<Box<dyn Redirect>> {
-        Err(io::Error::other("there is no terminal, so run `mcp-sansio login` first"))
+        Err(io::Error::other("run `mcp-sansio login` first"))
     }
 }
 
@@ -89,10 +96,10 @@ impl CredentialStore for Login {
 }
 
 impl Login {
-    pub(crate) fn run(&self, client: &Client) -> Result<&'static str, Box<dyn Error>> {
+    pub(crate) async fn run(&self, client: &Client) -> Result<&'static str, Failure> {
         // Some servers ask only once they are used.
-        if client.server()?.capabilities.tools.is_some() {
-            client.list_tools()?;
+        if client.server().await?.capabilities.tools.is_some() {
+            client.list_tools().await?;
         }
         Ok(if self.load()?.has(&self.url) {
             "Signed in.\n"
@@ -103,29 +110,34 @@ impl Login {
 }
 
 impl Account {
-    pub(crate) fn login(&self, url: &str) -> io::Result<Login> {
+    pub(crate) fn login(&self, url: &str) -> Result<Login, Failure> {
         Ok(Login { file: self.store.file()?, url: url.to_owned(), is_done: Arc::default() })
     }
 
-    pub(crate) fn oauth(&self, login: Option<&Login>) -> io::Result<OAuth> {
+    pub(crate) fn has_tokens(&self, url: &str) -> bool {
+        self.store.file().is_ok_and(|file| file.load().is_ok_and(|credentials| credentials.has(url)))
+    }
+
+    pub(crate) fn oauth(&self, person: Person) -> Result<OAuth, Failure> {
+        Ok(self.without_store(person).store(self.store.file()?))
+    }
+
+    pub(crate) fn oauth_for(&self, login: &Login) -> OAuth {
+        self.without_store(Person::Present).store(login.clone())
+    }
+
+    fn without_store(&self, person: Person) -> OAuth {
         let browser = Browser::with(|url| {
             report(&format!("Sign in at {url}"));
             // The person can still open it by hand.
             Browser::open(url).or(Ok(()))
         });
-        let browser = self.redirect_port.into_iter().fold(browser, Browser::port);
-        let oauth = if login.is_some() || io::stderr().is_terminal() {
-            OAuth::sign_in(browser)
-        } else {
-            OAuth::sign_in(Nobody)
+        let oauth = match person {
+            Person::Present => OAuth::sign_in(self.redirect_port.into_iter().fold(browser, Browser::port)),
+            Person::Absent => OAuth::sign_in(Nobody),
         };
         let secret = std::env::var("MCP_SANSIO_CLIENT_SECRET").ok().filter(|secret| !secret.is_empty());
         let client = self.client_id.iter().map(|id| secret.iter().fold(ClientId::new(id), ClientId::secret));
-        let oauth =
-            self.issuer.iter().fold(client.fold(oauth, OAuth::client), OAuth::issuer).scopes(&self.scopes);
-        Ok(match login {
-            Some(login) => oauth.store(login.clone()),
-            None => oauth.store(self.store.file()?),
-        })
+        self.issuer.iter().fold(client.fold(oauth, OAuth::client), OAuth::issuer).scopes(&self.scopes)
     }
 }

@@ -1,15 +1,14 @@
 //! A server and three clients in one process, one for each generation.
 
-use std::error::Error;
 use std::time::Duration;
 
-use mcp_sansio_blocking::{
-    Config, Generation, Options, Progress, Router, ServerConfig, connect, json, start,
-};
+use mcp_sansio_tokio::{Config, Generation, Options, Progress, Router, ServerConfig, connect, json, start};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::failure::Failure;
 use crate::show;
+use crate::terminal::print;
 
 #[derive(Deserialize, JsonSchema)]
 struct Add {
@@ -40,25 +39,28 @@ fn router() -> Router {
         })
 }
 
-/// Gives each piece of its report to `say` as it happens.
-pub(crate) fn run(say: fn(&str)) -> Result<(), Box<dyn Error>> {
-    let server = start("127.0.0.1:0", router(), &ServerConfig::new())?;
+pub(crate) async fn run() -> Result<(), Failure> {
+    let server = start("127.0.0.1:0", router(), &ServerConfig::new());
+    let server = server.map_err(|error| Failure::NoResult(error.to_string()))?;
     let origin = format!("http://{}", server.address());
     // The second is pinned, since a client picks the newest generation that a URL offers.
     let clients = [("/mcp", None), ("/mcp", Some(Generation::Legacy)), ("/sse", None)];
     for (path, pinned) in clients {
         let client =
-            connect(pinned.into_iter().fold(Config::new(format!("{origin}{path}")), Config::generation))?;
-        let found = client.server()?;
-        say(&format!("{origin}{path}: {}, version {}\n", found.generation, found.version));
+            connect(pinned.into_iter().fold(Config::new(format!("{origin}{path}")), Config::generation))
+                .await?;
+        let found = client.server().await?;
+        print(&format!("{origin}{path}: {}, version {}\n", found.generation, found.version))?;
+        // A failure to print shows with the next result.
         let client = client.with(
-            Options::new().on_progress(move |report| say(&format!("    {}\n", show::progress(&report)))),
+            Options::new().on_progress(|report| drop(print(&format!("    {}\n", show::progress(&report))))),
         );
         for (tool, arguments) in [("add", json!({ "a": 1, "b": 2 })), ("brew", json!({ "tea": "sencha" }))] {
-            say(&format!("  {tool} {arguments}\n"));
-            say(&format!("    {}", show::result(&client.call_tool(tool, arguments)?)));
+            print(&format!("  {tool} {arguments}\n"))?;
+            print(&format!("    {}", show::result(&client.call_tool(tool, arguments).await?, &None)?))?;
         }
+        client.close().await;
     }
-    server.shutdown(Duration::from_secs(1));
+    server.shutdown(Duration::from_secs(1)).await;
     Ok(())
 }

@@ -1,58 +1,98 @@
-//! Puts a server's answers into text. None of it can send a control code to the terminal.
+//! Puts a server's answers into text. What ends in a line break is safe to print; the rest is for `report`.
 
-use mcp_sansio_blocking::model::{CallToolResult, Content, Progress, Tool};
-use mcp_sansio_blocking::{Json, Object, Printable};
+use mcp_sansio_tokio::model::{
+    CallToolResult, Content, GetPromptResult, LogMessage, Progress, ResourceContents, Role,
+};
+use mcp_sansio_tokio::{Change, Json, Notification, Object, Printable};
 
-/// A line for each tool with its arguments, the optional ones marked `?`, and its description below.
-pub(crate) fn tools(tools: &[Tool]) -> String {
-    let mut out = String::new();
-    for tool in tools {
-        out += &format!("{}\n", Printable(&format!("{}({})", tool.name, arguments(&tool.input_schema))));
-        for line in lines(tool.description.as_deref().unwrap_or_default().trim()).lines() {
-            out += format!("    {line}").trim_end();
-            out += "\n";
-        }
-    }
-    out
-}
+use crate::failure::Failure;
+use crate::save::Files;
 
-fn arguments(schema: &Json) -> String {
-    let schema = Object::try_from(schema.clone()).unwrap_or_default();
-    let required: Vec<String> =
-        schema.get("required").and_then(|names| names.decode().ok()).unwrap_or_default();
-    let properties = schema.object("properties").unwrap_or_default();
-    let describe = |name: &str, property: Json| {
-        let mark = if required.iter().any(|it| it == name) { "" } else { "?" };
-        let kind = Object::try_from(property).unwrap_or_default().get("type").unwrap_or_default();
-        match kind.decode::<String>().or_else(|_| kind.decode::<Vec<String>>().map(|kinds| kinds.join("|"))) {
-            Ok(kind) => format!("{name}{mark}: {kind}"),
-            Err(_) => format!("{name}{mark}"),
-        }
-    };
-    properties.iter().map(|(name, property)| describe(&name, property)).collect::<Vec<_>>().join(", ")
-}
+type Text = Result<String, Failure>;
 
-pub(crate) fn result(result: &CallToolResult) -> String {
+pub(crate) fn result(result: &CallToolResult, files: &Option<Files<'_>>) -> Text {
     match &result.structured_content {
-        Some(structured) if result.content.is_empty() => json(structured),
-        _ => result.content.iter().map(content).collect(),
+        Some(structured) if result.content.is_empty() => Ok(json(structured)),
+        _ => result.content.iter().map(|item| content(item, files)).collect(),
     }
 }
 
-fn content(item: &Content) -> String {
-    let omitted = |what: &str, base64: &str| {
-        lines(&format!("[{what}, {} bytes: see --json]", base64.trim_end_matches('=').len() * 3 / 4))
-    };
+pub(crate) fn messages(result: &GetPromptResult, files: &Option<Files<'_>>) -> Text {
+    let role = |role| if role == Role::User { "user" } else { "assistant" };
+    result
+        .messages
+        .iter()
+        .map(|it| Ok(format!("{}: {}", role(it.role), content(&it.content, files)?)))
+        .collect()
+}
+
+fn content(item: &Content, files: &Option<Files<'_>>) -> Text {
     match item {
-        Content::Text(item) => lines(&item.text),
-        Content::Image(media) | Content::Audio(media) => omitted(&media.mime_type, &media.data),
-        Content::ResourceLink(link) => lines(&format!("[{}: {}]", link.name, link.uri)),
-        Content::Resource(item) => match &item.resource.text {
-            Some(text) => lines(text),
-            None => omitted(&item.resource.uri, item.resource.blob.as_deref().unwrap_or_default()),
-        },
-        other => json(&Json::encode(other).unwrap_or_default()),
+        Content::Text(item) => Ok(lines(&item.text)),
+        Content::Image(media) | Content::Audio(media) => {
+            file(None, Some(&media.mime_type), media.bytes().as_deref(), files)
+        }
+        Content::ResourceLink(link) => Ok(lines(&format!("[{}: {}]", link.name, link.uri))),
+        Content::Resource(item) => resource(&item.resource, files),
+        other => Ok(json(&Json::encode(other).unwrap_or_default())),
     }
+}
+
+pub(crate) fn resource(resource: &ResourceContents, files: &Option<Files<'_>>) -> Text {
+    let media_type = resource.mime_type.as_deref().or(resource.text.as_ref().map(|_| "text/plain"));
+    match &resource.text {
+        Some(text) if files.is_none() => Ok(lines(text)),
+        _ => file(Some(&resource.uri), media_type, resource.bytes().as_deref(), files),
+    }
+}
+
+/// Saves it, or else says what is there.
+fn file(
+    uri: Option<&str>,
+    media_type: Option<&str>,
+    bytes: Option<&[u8]>,
+    files: &Option<Files<'_>>,
+) -> Text {
+    let what = Vec::from_iter(uri.into_iter().chain(media_type)).join(", ");
+    match (bytes, files) {
+        (Some(bytes), Some(files)) => files.save(uri, media_type, bytes).map(|()| String::new()),
+        (Some(bytes), None) => Ok(lines(&format!("[{what}, {} bytes: see --save]", bytes.len()))),
+        (None, Some(_)) => Err(Failure::NoResult(format!("{what} cannot be saved: it is not valid base64"))),
+        (None, None) => Ok(lines(&format!("[{what}, not valid base64: see --json]"))),
+    }
+}
+
+pub(crate) fn notification(notification: &Notification, as_json: bool) -> String {
+    let Notification { method, params } = notification;
+    if as_json {
+        return json(
+            Object::builder().text("method", method).raw("params", params.as_json()).finish().as_json(),
+        );
+    }
+    let change = Change::announced_by(notification).map(|change| format!("changed: {}", subject(&change)));
+    line(&change.or_else(|| log(notification)).unwrap_or_else(|| format!("{method} {}", params.as_json())))
+        + "\n"
+}
+
+pub(crate) fn subject(change: &Change) -> &str {
+    match change {
+        Change::Tools => "tools",
+        Change::Prompts => "prompts",
+        Change::Resources => "resources",
+        Change::Resource(uri) => uri,
+        other => other.method(),
+    }
+}
+
+pub(crate) fn log(notification: &Notification) -> Option<String> {
+    let LogMessage { logger, data, .. } = LogMessage::carried_by(notification)?;
+    let (level, logger) =
+        (notification.params.text("level"), logger.map(|name| name + ": ").unwrap_or_default());
+    Some(format!(
+        "[{}] {logger}{}",
+        level.as_deref().unwrap_or("log"),
+        data.to_text().unwrap_or(data.as_str().into())
+    ))
 }
 
 pub(crate) fn progress(progress: &Progress) -> String {
@@ -77,9 +117,11 @@ pub(crate) fn json(json: &Json) -> String {
 }
 
 /// Keeps line breaks and tabs, and ends every line.
-fn lines(text: &str) -> String {
-    let safe = |line: &str| {
-        line.split('\t').map(|cell| Printable(cell).to_string()).collect::<Vec<_>>().join("\t") + "\n"
-    };
-    text.lines().map(safe).collect()
+pub(crate) fn lines(text: &str) -> String {
+    text.lines().map(|text| line(text) + "\n").collect()
+}
+
+/// Keeps tabs.
+pub(crate) fn line(text: &str) -> String {
+    Vec::from_iter(text.split('\t').map(|cell| Printable(cell).to_string())).join("\t")
 }

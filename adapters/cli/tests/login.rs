@@ -6,6 +6,7 @@
 mod issuer;
 
 use std::fs;
+use std::io::Write;
 use std::net::TcpListener;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
@@ -44,9 +45,13 @@ impl Site {
         command
     }
 
-    /// Visits any page that the browser is given. Returns the exit code, and stdout with stderr.
     fn run(&self, name: &str, rest: &[&str]) -> (i32, String) {
-        let (mut child, page) = (self.command(name, rest).spawn().unwrap(), self.directory.join("page"));
+        self.finish(self.command(name, rest))
+    }
+
+    /// Visits any page that the browser is given. Returns the exit code, and stdout with stderr.
+    fn finish(&self, mut command: Command) -> (i32, String) {
+        let (mut child, page) = (command.spawn().unwrap(), self.directory.join("page"));
         while child.try_wait().unwrap().is_none() {
             if let Ok(url) = fs::read_to_string(&page) {
                 fs::remove_file(&page).unwrap();
@@ -85,6 +90,41 @@ fn a_login_serves_later_calls_until_the_logout() {
     site.expect("logout", &[], 0, "Nobody was signed in");
     site.expect("call", &["who"], 3, "login");
     assert_eq!(site.issuer.count("authorize"), 1);
+}
+
+#[test]
+fn a_probe_names_the_issuer_and_registers_nothing() {
+    let site = Site::new("login-probe");
+    site.expect("probe", &[], 3, &format!("Sign-in       OAuth at {}", site.issuer.url()));
+    site.expect("probe", &[], 3, "Run `mcp-sansio login`");
+    assert_eq!(site.issuer.count("register"), 0);
+    site.expect("login", &[], 0, "Signed in.");
+    site.expect("probe", &[], 0, "OAuth, with the saved tokens");
+}
+
+#[test]
+fn the_wire_shows_no_token_code_or_secret() {
+    // `run` looks for each of them.
+    let site = Site::new("login-wire");
+    site.expect("login", &["-v", "--client-id", "ours"], 0, "> authorization: ***\n");
+    site.spoil_access_token();
+    site.expect("call", &["who", "-v", "--client-id", "ours"], 0, "/token_endpoint\n");
+}
+
+#[test]
+fn a_bridge_signs_in_without_a_terminal() {
+    let site = Site::new("login-bridge");
+    let (requests, mut writer) = std::io::pipe().unwrap();
+    let mut bridge = site.command("bridge", &[]);
+    bridge.stdin(requests);
+    writeln!(writer, r#"{{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{{"name":"who"}}}}"#)
+        .unwrap();
+    drop(writer);
+    let (code, text) = site.finish(bridge);
+    assert!(
+        code == 0 && text.starts_with(r#"{"jsonrpc":"2.0","id":1,"result""#) && text.contains("ana"),
+        "{text}"
+    );
 }
 
 #[test]

@@ -1,0 +1,145 @@
+//! From a target and its options to a client, which is closed however the command ends.
+
+use std::pin::pin;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use mcp_sansio_tokio::http::Uri;
+use mcp_sansio_tokio::{Client, Config, Network, OAuth, Program, Seen};
+use tokio::sync::Notify;
+
+use crate::failure::{Failure, INTERRUPTED};
+use crate::options::{Connection, Target};
+use crate::servers_file;
+use crate::terminal::report;
+
+pub(crate) enum Place {
+    Url { url: String, headers: Vec<(String, String)> },
+    Program(Program),
+}
+
+impl Target {
+    /// The server, and the words that are left for the command.
+    pub(crate) fn split(&self) -> Result<(Place, &[String]), Failure> {
+        if let [name, arguments @ ..] = &*self.command {
+            // It is typed like any other command, and so gets the environment that any other would.
+            return Ok((Place::Program(Program::new(name).args(arguments).inherit_env()), &self.words));
+        }
+        let kinds =
+            "give a URL that starts with http:// or https://, a name with --config, or a command after --";
+        match (&*self.words, &self.config) {
+            ([url, rest @ ..], _) if url.contains("://") => {
+                Ok((Place::Url { url: url.clone(), headers: Vec::new() }, rest))
+            }
+            ([name, rest @ ..], Some(file)) => {
+                Ok((servers_file::find(file, name).map_err(Failure::Usage)?, rest))
+            }
+            ([], _) => Err(Failure::usage(format!("which server? Please {kinds}"))),
+            _ => Err(Failure::usage(format!("the target is no URL: {kinds}"))),
+        }
+    }
+
+    /// The server, for a command that takes nothing else.
+    pub(crate) fn place(&self) -> Result<Place, Failure> {
+        match self.split()? {
+            (place, []) => Ok(place),
+            _ => Err(Failure::usage("this command takes one server, and no other argument")),
+        }
+    }
+}
+
+impl Place {
+    pub(crate) fn url(&self) -> Result<&str, Failure> {
+        match self {
+            Self::Url { url, .. } => Ok(url),
+            Self::Program(_) => Err(Failure::usage("only a server at a URL has a sign-in")),
+        }
+    }
+}
+
+impl Connection {
+    /// Whether the user gives credentials of their own, which leave no room for OAuth.
+    pub(crate) fn has_credentials(&self, place: &Place) -> bool {
+        let Place::Url { url, headers } = place else { return false };
+        let given = self.headers.iter().filter_map(|header| header.split(':').next());
+        let mut names = given.chain(headers.iter().map(|(name, _)| &**name));
+        url.parse::<Uri>().is_ok_and(|url| url.authority().is_some_and(|it| it.as_str().contains('@')))
+            || names.any(|name| name.trim().eq_ignore_ascii_case("authorization"))
+    }
+
+    pub(crate) fn config(&self, place: Place, oauth: Option<OAuth>) -> Result<Config, Failure> {
+        // Checked here and not by clap, which would print the value.
+        let given: Option<Vec<_>> = self.headers.iter().map(|header| header.split_once(':')).collect();
+        let given = given.ok_or_else(|| Failure::usage("a header must be written as 'Name: value'"))?;
+        let mut config = match place {
+            Place::Program(_) if !given.is_empty() => {
+                return Err(Failure::usage("a server on stdio takes no headers"));
+            }
+            Place::Program(program) => with_stderr(program).into(),
+            Place::Url { url, mut headers } => {
+                headers.retain(|(name, _)| {
+                    !given.iter().any(|(other, _)| other.trim().eq_ignore_ascii_case(name))
+                });
+                let config = oauth.into_iter().fold(Config::new(url), Config::oauth);
+                let config =
+                    given.into_iter().fold(config, |config, (name, value)| config.header(name, value));
+                headers.into_iter().fold(config, |config, (name, value)| config.verbatim_header(name, value))
+            }
+        };
+        if self.verbose {
+            config = config.observe(|seen| show_wire(&seen));
+        }
+        config = self.timeout.into_iter().fold(config, Config::timeout);
+        Ok(self.generation.into_iter().map(Into::into).fold(config, Config::generation))
+    }
+
+    /// Runs `work` on a new client until it ends or is interrupted. Dropping it cancels its call.
+    pub(crate) async fn with_client(
+        &self,
+        config: Config,
+        work: impl AsyncFnOnce(&Client) -> Result<(), Failure>,
+    ) -> Result<(), Failure> {
+        let mut network = Network::new();
+        if let Some(path) = &self.ca {
+            let pem = std::fs::read(path)
+                .map_err(|error| Failure::usage(format!("{}: {error}", path.display())))?;
+            network = network.trust(pem);
+        }
+        let (client, interrupted) = (mcp_sansio_tokio::client(config, network)?, pin!(interruption()?));
+        let ended = tokio::select! {
+            ended = work(&client) => ended,
+            () = interrupted => Err(Failure::Interrupted),
+        };
+        crate::terminal::clear_progress();
+        client.close().await;
+        ended
+    }
+}
+
+/// Programs like to quote the key that they refuse. Masking short values would garble ordinary words.
+fn with_stderr(program: Program) -> Program {
+    let values = program.env.iter().filter_map(|(_, value)| value.to_str());
+    let secrets = Vec::from_iter(values.filter(|value| value.len() >= 6).map(str::to_owned));
+    program.on_stderr(move |line| {
+        report(&secrets.iter().fold(line.to_owned(), |line, it| line.replace(it, "***")))
+    })
+}
+
+pub(crate) fn show_wire(seen: &Seen) {
+    match seen {
+        Seen::Sent(line) => report(&format!("> {line}")),
+        Seen::Received(line) => report(&format!("< {line}")),
+        _ => {}
+    }
+}
+
+/// Ends at Ctrl-C or a request to terminate. A second one ends the program, whatever it is stuck in.
+fn interruption() -> Result<impl Future<Output = ()>, Failure> {
+    static SIGNAL: Notify = Notify::const_new();
+    static HAS_COME: AtomicBool = AtomicBool::new(false);
+    let handler = || match HAS_COME.swap(true, Ordering::SeqCst) {
+        true => std::process::exit(INTERRUPTED.into()),
+        false => SIGNAL.notify_one(),
+    };
+    ctrlc::set_handler(handler).map_err(|error| Failure::NoResult(error.to_string()))?;
+    Ok(SIGNAL.notified())
+}
