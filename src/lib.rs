@@ -4,6 +4,9 @@
 // A module imports only from those above it.
 pub mod time;
 
+#[cfg(any(feature = "client", feature = "server"))]
+mod timers;
+
 pub mod buffer;
 
 pub mod text;

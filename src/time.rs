@@ -1,11 +1,7 @@
 //! Time as plain values, since the machines never read a clock.
 
-use std::collections::BTreeSet;
-use std::hash::Hash;
 use std::ops::{Add, Sub};
 use std::time::Duration;
-
-use rustc_hash::FxHashMap;
 
 /// A point on a monotonic clock whose origin the host chooses. Its arithmetic saturates.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -51,45 +47,5 @@ impl Add<Duration> for Now {
     #[inline]
     fn add(self, duration: Duration) -> Self {
         Self { monotonic: self.monotonic + duration, wall: self.wall.saturating_add(duration) }
-    }
-}
-
-/// At most one deadline for each key, kept in order.
-#[derive(Debug)]
-pub struct Timers<K> {
-    ordered: BTreeSet<(Instant, K)>,
-    by_key: FxHashMap<K, Instant>,
-}
-
-impl<K> Default for Timers<K> {
-    fn default() -> Self {
-        Self { ordered: BTreeSet::new(), by_key: FxHashMap::default() }
-    }
-}
-
-impl<K: Copy + Ord + Hash> Timers<K> {
-    /// Arms the timer for `key`, in place of any earlier setting.
-    pub fn set(&mut self, key: K, at: Instant) {
-        if let Some(earlier) = self.by_key.insert(key, at) {
-            self.ordered.remove(&(earlier, key));
-        }
-        self.ordered.insert((at, key));
-    }
-
-    /// Disarms the timer for `key`, and says whether it was armed.
-    pub fn clear(&mut self, key: K) -> bool {
-        self.by_key.remove(&key).is_some_and(|at| self.ordered.remove(&(at, key)))
-    }
-
-    /// The earliest deadline.
-    pub fn next(&self) -> Option<Instant> {
-        self.ordered.first().map(|&(at, _)| at)
-    }
-
-    /// Disarms and returns the earliest timer that is due.
-    pub fn pop_due(&mut self, now: Instant) -> Option<K> {
-        let &(_, key) = self.ordered.first().filter(|&&(at, _)| at <= now)?;
-        self.clear(key);
-        Some(key)
     }
 }

@@ -1,7 +1,5 @@
 //! A client and a server joined in memory, on the benchmark's own thread.
 
-use std::io;
-use std::net::SocketAddr;
 use std::pin::{Pin, pin};
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Waker, ready};
@@ -11,7 +9,7 @@ use bytes::{Buf, Bytes};
 use mcp_sansio::buffer::Body;
 use mcp_sansio::client::{self, Config};
 use mcp_sansio::driver::{Client, Part, Served, Service, Transfer, Transport};
-use mcp_sansio::host::{BoxFuture, Host, Socket};
+use mcp_sansio::host::{BoxFuture, Host};
 use mcp_sansio::router::Router;
 use mcp_sansio::server::{ResponsePart, ServerConfig};
 use mcp_sansio::time::Now;
@@ -56,14 +54,6 @@ impl Host for Inline {
 
     fn block_on(&self, future: Pin<&mut dyn Future<Output = ()>>) {
         self.run(future);
-    }
-
-    fn resolve(&self, _: &str, _: u16) -> BoxFuture<io::Result<Vec<SocketAddr>>> {
-        unreachable!("there is no network")
-    }
-
-    fn connect(&self, _: SocketAddr) -> BoxFuture<io::Result<Box<dyn Socket>>> {
-        unreachable!("there is no network")
     }
 }
 

@@ -63,7 +63,8 @@ use self::wire::{Heard, Link, Purpose, Wire};
 use crate::jsonrpc::{Json, Object};
 use crate::model::{Filter, Server};
 use crate::protocol::Generation;
-use crate::time::{Instant, Now, Timers};
+use crate::time::{Instant, Now};
+use crate::timers::Timers;
 
 /// An MCP client for one server, of any generation.
 ///

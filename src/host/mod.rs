@@ -2,6 +2,7 @@
 
 mod process;
 
+use std::future::ready;
 use std::io::{self, IoSlice};
 use std::net::SocketAddr;
 use std::pin::Pin;
@@ -14,7 +15,7 @@ use crate::time::Now;
 /// A future that can move between tasks and threads.
 pub type BoxFuture<T> = Pin<Box<dyn Future<Output = T> + Send>>;
 
-/// An executor, a clock and TCP.
+/// An executor, a clock and TCP. Only a client with connections or processes needs the last three methods.
 pub trait Host: Send + Sync + 'static {
     /// Reads the clocks.
     fn now(&self) -> Now;
@@ -32,15 +33,23 @@ pub trait Host: Send + Sync + 'static {
     fn block_on(&self, future: Pin<&mut dyn Future<Output = ()>>);
 
     /// Looks up the addresses of a name, best first.
-    fn resolve(&self, name: &str, port: u16) -> BoxFuture<io::Result<Vec<SocketAddr>>>;
+    fn resolve(&self, _name: &str, _port: u16) -> BoxFuture<io::Result<Vec<SocketAddr>>> {
+        Box::pin(ready(Err(cannot("look up a name"))))
+    }
 
     /// Opens a TCP connection with `TCP_NODELAY` set.
-    fn connect(&self, address: SocketAddr) -> BoxFuture<io::Result<Box<dyn Socket>>>;
+    fn connect(&self, _address: SocketAddr) -> BoxFuture<io::Result<Box<dyn Socket>>> {
+        Box::pin(ready(Err(cannot("open a connection"))))
+    }
 
     /// Starts a server as a child process.
     fn launch(&self, _program: &Program) -> io::Result<Box<dyn Process>> {
-        Err(io::Error::new(io::ErrorKind::Unsupported, "this host cannot start a process"))
+        Err(cannot("start a process"))
     }
+}
+
+fn cannot(what: &str) -> io::Error {
+    io::Error::new(io::ErrorKind::Unsupported, format!("this host cannot {what}"))
 }
 
 /// A connection. Dropping it closes it.

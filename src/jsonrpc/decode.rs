@@ -1,12 +1,14 @@
 //! Gives checked JSON to `serde`.
 //!
 //! This exists to get strings, the bulk of large messages, to [`unescape`]. It walks the objects and arrays on the
-//! way to them, and leaves every other value and every mismatch to `serde_json`, so that types decode as they do there.
+//! way to them, and leaves numbers to `serde_json`. Every type decodes as it does there.
 
 use serde::de::value::{MapAccessDeserializer, StrDeserializer};
-use serde::de::{DeserializeSeed, Deserializer, Error as _, MapAccess, SeqAccess, Visitor};
+use serde::de::{
+    DeserializeSeed, Deserializer, Error as _, Expected, MapAccess, SeqAccess, Unexpected, Visitor,
+};
 use serde_json::de::StrRead;
-use serde_json::{Error, Result};
+use serde_json::{Error, Number, Result};
 
 use super::SyntaxError;
 use super::blocks::specials;
@@ -41,7 +43,6 @@ impl<'de> Decoder<'de> {
     }
 
     /// Takes the text of the next value.
-    #[inline]
     fn text(&mut self) -> Result<&'de str> {
         self.peek();
         let span = Scanner::new(self.rest.as_bytes(), u8::MAX).and_then(|mut scanner| scanner.value());
@@ -51,7 +52,6 @@ impl<'de> Decoder<'de> {
     }
 
     /// Takes the string that comes next: `Ok` if it is a part of the input, and `Err` if it had escapes.
-    #[inline]
     fn take_string(&mut self) -> std::result::Result<&'de str, &str> {
         let inner = self.rest.get(1..).unwrap_or_default();
         let near = inner.as_bytes().first_chunk().map(specials).filter(|&stops| stops != 0);
@@ -87,6 +87,23 @@ impl<'de> Decoder<'de> {
     fn object<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value> {
         self.open()?;
         visitor.visit_map(&mut *self).and_then(|value| self.close().map(|()| value))
+    }
+
+    fn skip<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value> {
+        self.text().and_then(|_| visitor.visit_unit())
+    }
+
+    #[cold]
+    fn mismatch(&mut self, expected: &dyn Expected) -> Error {
+        let found = match self.peek() {
+            b'"' => Unexpected::Str(match self.take_string() {
+                Ok(text) | Err(text) => text,
+            }),
+            b'[' => Unexpected::Seq,
+            b'{' => Unexpected::Map,
+            _ => Unexpected::Other(self.text().unwrap_or_default()),
+        };
+        Error::invalid_type(found, expected)
     }
 
     fn unit_variant<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value> {
@@ -142,17 +159,36 @@ fn without_place(error: Error) -> Error {
     Error::custom(text.rsplit_once(" at line ").map_or(&*text, |(problem, _)| problem))
 }
 
-/// Defines methods that read a value with `$read` if it starts with `$first`, and leave any other to `serde_json`.
-macro_rules! methods {
-    ($($method:ident($($argument:ident: $type:ty),*) { $($first:literal => $read:ident),* })*) => {$(
+/// Defines methods that read a value with `$read` if it starts with `$first`, and refuse any other.
+macro_rules! walked {
+    ($($method:ident($($type:ty),*) { $($first:literal => $read:ident),+ })*) => {$(
         #[inline]
-        fn $method<V: Visitor<'de>>(self, $($argument: $type,)* visitor: V) -> Result<V::Value> {
+        fn $method<V: Visitor<'de>>(self, $(_: $type,)* visitor: V) -> Result<V::Value> {
             match self.peek() {
-                $($first => self.$read(visitor),)*
-                _ => delegate(self.text()?, |inner| inner.$method($($argument,)* visitor)),
+                $($first => self.$read(visitor),)+
+                _ => Err(self.mismatch(&visitor)),
             }
         }
     )*};
+}
+
+/// Defines methods that leave the value to `serde_json`.
+macro_rules! delegated {
+    ($($method:ident)*) => {$(
+        #[inline]
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+            delegate(self.text()?, |inner| inner.$method(visitor))
+        }
+    )*};
+}
+
+macro_rules! numbers_and_booleans {
+    () => {
+        delegated! {
+            deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i64 deserialize_i128 deserialize_f32 deserialize_bool
+            deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64 deserialize_u128 deserialize_f64
+        }
+    };
 }
 
 type Names = &'static [&'static str];
@@ -160,23 +196,33 @@ type Names = &'static [&'static str];
 impl<'de> Deserializer<'de> for &mut Decoder<'de> {
     type Error = Error;
 
-    methods! {
-        deserialize_any() { b'"' => string, b'[' => array, b'{' => object }
+    walked! {
         deserialize_str() { b'"' => string }
         deserialize_string() { b'"' => string }
         deserialize_char() { b'"' => string }
         deserialize_identifier() { b'"' => string }
         deserialize_seq() { b'[' => array }
-        deserialize_tuple(length: usize) { b'[' => array }
-        deserialize_tuple_struct(name: &'static str, length: usize) { b'[' => array }
+        deserialize_tuple(usize) { b'[' => array }
+        deserialize_tuple_struct(&'static str, usize) { b'[' => array }
         deserialize_map() { b'{' => object }
-        deserialize_struct(name: &'static str, fields: Names) { b'[' => array, b'{' => object }
-        deserialize_enum(name: &'static str, variants: Names) { b'"' => unit_variant, b'{' => variant }
-        deserialize_unit_struct(name: &'static str) {}
-        deserialize_unit() {} deserialize_bool() {} deserialize_bytes() {} deserialize_byte_buf() {}
-        deserialize_i8() {} deserialize_i16() {} deserialize_i32() {} deserialize_i64() {} deserialize_i128() {}
-        deserialize_u8() {} deserialize_u16() {} deserialize_u32() {} deserialize_u64() {} deserialize_u128() {}
-        deserialize_f32() {} deserialize_f64() {}
+        deserialize_struct(&'static str, Names) { b'[' => array, b'{' => object }
+        deserialize_enum(&'static str, Names) { b'"' => unit_variant, b'{' => variant }
+        deserialize_unit() { b'n' => skip }
+        deserialize_unit_struct(&'static str) { b'n' => skip }
+    }
+
+    numbers_and_booleans!();
+    delegated!(deserialize_bytes deserialize_byte_buf);
+
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        match self.peek() {
+            b'"' => self.string(visitor),
+            b'[' => self.array(visitor),
+            b'{' => self.object(visitor),
+            b'n' => self.skip(visitor),
+            b't' | b'f' => visitor.visit_bool(self.text()? == "true"),
+            _ => self.text()?.parse::<Number>().map_err(without_place)?.deserialize_any(visitor),
+        }
     }
 
     #[inline]
@@ -201,7 +247,7 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
     }
 
     fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        self.text().and_then(|_| visitor.visit_unit())
+        self.skip(visitor)
     }
 }
 
@@ -231,21 +277,16 @@ impl<'de> MapAccess<'de> for Decoder<'de> {
 /// A member's name, in which a map of numbers or booleans finds one of those.
 struct Key<'a, 'de>(&'a mut Decoder<'de>);
 
-macro_rules! quoted {
-    ($($method:ident)*) => {$(
-        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-            delegate(self.0.text()?.trim_matches('"'), |inner| inner.$method(visitor))
-        }
-    )*};
+impl<'de> Key<'_, 'de> {
+    fn text(self) -> Result<&'de str> {
+        self.0.text().map(|quoted| quoted.trim_matches('"'))
+    }
 }
 
 impl<'de> Deserializer<'de> for Key<'_, 'de> {
     type Error = Error;
 
-    quoted! {
-        deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i64 deserialize_i128 deserialize_f32 deserialize_bool
-        deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64 deserialize_u128 deserialize_f64
-    }
+    numbers_and_booleans!();
 
     serde::forward_to_deserialize_any! {
         char str string bytes byte_buf unit unit_struct seq tuple tuple_struct map struct identifier ignored_any

@@ -130,7 +130,7 @@ impl From<u64> for Json {
 
 impl From<serde_json::Value> for Json {
     fn from(value: serde_json::Value) -> Self {
-        Self(value.to_string().into())
+        Self::encode(&value).expect("a value always encodes")
     }
 }
 

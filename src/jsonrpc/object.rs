@@ -94,8 +94,12 @@ impl Object {
 
     /// A copy that lacks the members whose keys `unwanted` picks, to which more can be added.
     pub fn without(&self, unwanted: impl Fn(&str) -> bool) -> ObjectBuilder {
-        let kept = self.iter().filter(|(key, _)| !unwanted(key));
-        kept.fold(Self::builder(), |builder, (key, value)| builder.raw(&key, &value))
+        // This is compiled once, and not for each caller's closure.
+        fn copy(object: &Object, unwanted: &dyn Fn(&str) -> bool) -> ObjectBuilder {
+            let kept = object.iter().filter(|(key, _)| !unwanted(key));
+            kept.fold(Object::builder(), |builder, (key, value)| builder.raw(&key, &value))
+        }
+        copy(self, &unwanted)
     }
 
     /// The object's text.

@@ -71,11 +71,13 @@ fn character(text: &[u8]) -> (usize, char) {
         // A hexadecimal letter has bit 6 set in either case, and its low bits count from 1.
         Some(digits.iter().fold(0, |sum, &digit| sum << 4 | u32::from((digit & 0xf) + 9 * (digit >> 6))))
     };
-    let (taken, code) = match unit(0) {
-        Some(high @ 0xd800..0xdc00) if let Some(low @ 0xdc00..0xe000) = unit(6) => {
-            (12, Some(0x10000 + ((high - 0xd800) << 10) + (low - 0xdc00)))
-        }
-        code => (6, code),
-    };
+    let first = unit(0);
+    let (taken, code) =
+        match (first, first.filter(|high| (0xd800..0xdc00).contains(high)).and_then(|_| unit(6))) {
+            (Some(high), Some(low @ 0xdc00..0xe000)) => {
+                (12, Some(0x10000 + ((high - 0xd800) << 10) + (low - 0xdc00)))
+            }
+            (code, _) => (6, code),
+        };
     (taken, code.and_then(char::from_u32).unwrap_or(char::REPLACEMENT_CHARACTER))
 }

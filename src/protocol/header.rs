@@ -57,3 +57,12 @@ pub fn media_type(headers: &HeaderMap) -> Option<&str> {
     let media_type = headers.get(CONTENT_TYPE)?.as_bytes().split(|byte| b";,".contains(byte)).next()?;
     str::from_utf8(media_type.trim_ascii()).ok().filter(|media_type| !media_type.is_empty())
 }
+
+/// The `Content-Length`, or 0 if there is none.
+#[cfg(any(feature = "client", feature = "server"))]
+pub(crate) fn declared_length(headers: &HeaderMap) -> usize {
+    let length = headers
+        .get(http::header::CONTENT_LENGTH)
+        .and_then(|length| length.to_str().ok()?.parse::<u64>().ok());
+    length.unwrap_or(0).try_into().unwrap_or(usize::MAX)
+}

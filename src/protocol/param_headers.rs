@@ -1,7 +1,6 @@
 //! `x-mcp-header`: the arguments of a tool that a modern call mirrors in headers.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 
 use http::{HeaderMap, HeaderName, HeaderValue};
 use serde_json::{Map, Value};
@@ -39,7 +38,7 @@ pub enum InvalidAnnotation {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ParamHeaders {
     header: Option<HeaderName>,
-    properties: BTreeMap<String, ParamHeaders>,
+    properties: Vec<(String, ParamHeaders)>,
 }
 
 impl ParamHeaders {
@@ -104,7 +103,7 @@ impl ParamHeaders {
     }
 
     fn first(&self) -> Option<&HeaderName> {
-        self.header.as_ref().or_else(|| self.properties.values().find_map(Self::first))
+        self.header.as_ref().or_else(|| self.properties.iter().find_map(|(_, property)| property.first()))
     }
 
     fn walk(schema: &Value, names: &mut Vec<HeaderName>) -> Result<Self, InvalidAnnotation> {
@@ -120,7 +119,7 @@ impl ParamHeaders {
                     for (key, property) in properties {
                         let below = Self::walk(property, names)?;
                         if !below.is_empty() {
-                            found.properties.insert(key.clone(), below);
+                            found.properties.push((key.clone(), below));
                         }
                     }
                     continue;

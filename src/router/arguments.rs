@@ -1,12 +1,12 @@
 //! A handler's arguments: their schema, their checks, and their decoding.
 
-use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
+use schemars::{JsonSchema, SchemaGenerator};
 use serde::de::{self, DeserializeOwned, Visitor};
 use serde_json::{Value, json};
 
 use super::bounds::Bounds;
-use super::schema::{generate, is_type, kinds};
+use super::schema::{Root, generate, is_type, kinds};
 use crate::jsonrpc::{Json, Object};
 
 /// What the type of a handler's arguments says of them.
@@ -19,13 +19,17 @@ pub(super) struct Signature {
 
 impl Signature {
     pub(super) fn of<A: DeserializeOwned + JsonSchema>() -> Self {
-        let schema = generate::<A>(SchemaSettings::draft2020_12());
+        let mut order = &[][..];
+        drop(A::deserialize(FieldNames(&mut order)));
+        Self::new(SchemaGenerator::into_root_schema_for::<A>, order)
+    }
+
+    fn new(root: Root, order: &'static [&'static str]) -> Self {
+        let schema = generate(SchemaSettings::draft2020_12(), root);
         let is_open =
             is_type(&schema, "null") || schema.as_object().is_none_or(|keywords| keywords.is_empty());
         let schema = if is_open { json!({ "type": "object", "properties": {} }) } else { schema.to_value() };
-        let mut order = &[][..];
-        drop(A::deserialize(FieldNames(&mut order)));
-        Self { schema, order, bounds: Bounds::of::<A>() }
+        Self { schema, order, bounds: Bounds::of(root) }
     }
 
     /// What is wrong with the type, if anything.

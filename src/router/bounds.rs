@@ -4,15 +4,13 @@
 //! server, and `jsonschema` also changes how the user's whole program parses floats.
 
 use std::cmp::Ordering;
-use std::collections::BTreeMap;
 
 use regex_lite::Regex;
-use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use schemars::transform::{RecursiveTransform, Transform};
 use serde_json::{Number, Value};
 
-use super::schema::kinds;
+use super::schema::{Root, kinds};
 use crate::jsonrpc::Json;
 
 /// The keywords for the least and the most of a number, a string and a list, and what each counts.
@@ -25,13 +23,13 @@ const MAX_HOPS: u8 = 16;
 
 pub(super) struct Bounds {
     schema: Value,
-    patterns: BTreeMap<String, Regex>,
+    patterns: Vec<Regex>,
 }
 
 impl Bounds {
     /// `None` if the type says all that its schema does, as most do. An error is a pattern that is not supported.
-    pub(super) fn of<T: JsonSchema>() -> Result<Option<Self>, String> {
-        let mut schema = SchemaSettings::draft2020_12().into_generator().into_root_schema_for::<T>();
+    pub(super) fn of(root: Root) -> Result<Option<Self>, String> {
+        let mut schema = root(SchemaSettings::draft2020_12().into_generator());
         let (mut has_any, mut patterns) = (false, Vec::new());
         RecursiveTransform(|part: &mut schemars::Schema| {
             let format = part.get("format").and_then(Value::as_str).unwrap_or_default();
@@ -41,9 +39,8 @@ impl Bounds {
             patterns.extend(part.get("pattern").and_then(Value::as_str).map(String::from));
         })
         .transform(&mut schema);
-        let compile =
-            |text: String| Regex::new(&text).map(|regex| (text, regex)).map_err(|error| error.to_string());
-        let patterns: BTreeMap<_, _> = patterns.into_iter().map(compile).collect::<Result<_, _>>()?;
+        let patterns = patterns.iter().map(|text| Regex::new(text)).collect::<Result<Vec<_>, _>>();
+        let patterns = patterns.map_err(|error| error.to_string())?;
         Ok((has_any || !patterns.is_empty()).then(|| Self { schema: schema.to_value(), patterns }))
     }
 
@@ -60,7 +57,9 @@ impl Bounds {
             Value::Number(number) => within(schema, RANGE, number)?,
             Value::String(text) => {
                 within(schema, LENGTH, &text.chars().count().into())?;
-                let pattern = schema["pattern"].as_str().and_then(|pattern| self.patterns.get(pattern));
+                let pattern = schema["pattern"]
+                    .as_str()
+                    .and_then(|pattern| self.patterns.iter().find(|it| it.as_str() == pattern));
                 if let Some(pattern) = pattern.filter(|pattern| !pattern.is_match(text)) {
                     return Err(format!(": must match {pattern}"));
                 }

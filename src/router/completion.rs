@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use super::action::{Action, Outcome, Started, answered};
-use super::arguments::Signature;
+use super::arguments::{Signature, decode};
 use super::error::unencodable;
 use super::{Context, HandlerError, form};
 use crate::jsonrpc::Object;
 use crate::model::{CompleteParams, CompleteResult, Completion};
+use crate::server::CallError;
 
 /// The most that one answer may hold.
 const MAX_VALUES: usize = 100;
@@ -19,9 +20,9 @@ pub(super) type Completers<S> = BTreeMap<String, Action<S>>;
 pub(super) fn complete<S: Send + Sync + 'static>(
     completers: &Completers<S>,
     signature: &Signature,
-    asked: &CompleteParams,
     cx: Context<S>,
 ) -> Started {
+    let asked: CompleteParams = decode(cx.params().as_json()).map_err(CallError::invalid_params)?;
     if let Some(completer) = completers.get(&asked.argument.name) {
         return Ok(completer.run(cx.params().as_json().clone(), cx));
     }

@@ -1,5 +1,7 @@
 //! Extensions: methods, notifications and capabilities that the specification does not have.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -48,7 +50,7 @@ impl<S: Send + Sync + 'static> Router<S> {
         name: &str,
         listener: impl Fn(Object, &Self) + Send + Sync + 'static,
     ) -> Self {
-        let replaced = self.0.notifications.insert(name.to_owned(), Json::default(), Box::new(listener));
+        let replaced = self.0.notifications.insert(name.to_owned(), Json::default(), Arc::new(listener));
         if replaced.is_some() || [method::INITIALIZED, method::CANCELLED].contains(&name) {
             self.note(SettingError::new("on_notification", format!("{name:?} is handled already")));
         }
@@ -70,7 +72,7 @@ impl<S: Send + Sync + 'static> Router<S> {
     fn serve(self, name: &str, action: Action<S>) -> Self {
         let is_taken = method::is_legacy_only(name)
             || [method::CALL_TOOL, method::DISCOVER, method::LISTEN].contains(&name);
-        if is_taken || self.0.methods.insert(name.to_owned(), Json::default(), action).is_some() {
+        if is_taken || self.0.methods.insert(name.to_owned(), Json::default(), Arc::new(action)).is_some() {
             self.note(SettingError::new("method", format!("{name:?} is served already")));
         }
         self

@@ -1,18 +1,16 @@
 //! Finds what a request asks for in a router.
 
-use std::collections::BTreeSet;
 use std::future::ready;
 use std::sync::Arc;
 
 use super::action::{Started, answered};
-use super::arguments::decode;
+use super::item::Items;
 use super::item::sealed::Item;
-use super::table::Table;
 use super::template::Variables;
-use super::{CallContext, Context, Handler, Notifier, Resource, Router};
+use super::{CallContext, Context, Handler, Notifier, Router};
 use crate::host::BoxFuture;
 use crate::jsonrpc::{Notification, Object, Request};
-use crate::model::{CompleteParams, ListenParams};
+use crate::model::ListenParams;
 use crate::protocol::{meta, method};
 use crate::server::{CallError, Identity, Offer, SettingError};
 use crate::sync::lock;
@@ -22,7 +20,7 @@ impl<S: Send + Sync + 'static> Router<S> {
         let (tables, params) = (&self.0.tables, call.params());
         let cx = || Context::new(call.clone(), self.clone());
         match call.method() {
-            method::CALL_TOOL => named(&tables.tools, params.text("name").as_deref())?.call(cx()),
+            method::CALL_TOOL => named(&tables.tools, "tool", params)?.serve(Variables::new(), cx()),
             name if let Some(custom) = self.0.methods.get(name) => {
                 // What only modern clients add must not trouble a handler's own type.
                 let is_added = |key: &str| [meta::KEY, "inputResponses", "requestState"].contains(&key);
@@ -32,7 +30,7 @@ impl<S: Send + Sync + 'static> Router<S> {
             method::LIST_PROMPTS => self.list(&tables.prompts, "prompts", params),
             method::LIST_RESOURCES => self.list(&tables.resources, "resources", params),
             method::LIST_RESOURCE_TEMPLATES => self.list(&tables.templates, "resourceTemplates", params),
-            method::GET_PROMPT => named(&tables.prompts, params.text("name").as_deref())?.get(cx()),
+            method::GET_PROMPT => named(&tables.prompts, "prompt", params)?.serve(Variables::new(), cx()),
             method::READ_RESOURCE => {
                 let uri = params
                     .text("uri")
@@ -41,54 +39,54 @@ impl<S: Send + Sync + 'static> Router<S> {
                 let Some((resource, variables)) = self.resource_at(&uri) else {
                     return Err(CallError::NoSuchResource(uri));
                 };
-                resource.read(uri, variables, cx())
+                resource.serve(variables, cx())
             }
             method::COMPLETE => {
-                let asked: CompleteParams = decode(params.as_json()).map_err(CallError::invalid_params)?;
-                match &*asked.reference.kind {
-                    "ref/prompt" => {
-                        named(&tables.prompts, asked.reference.name.as_deref())?.suggest(&asked, cx())
-                    }
-                    _ => self.completed_resource(&asked)?.suggest(&asked, cx()),
+                let reference =
+                    params.object("ref").ok_or_else(|| CallError::invalid_params("ref must be an object"))?;
+                match reference.text("type").as_deref() {
+                    Some("ref/prompt") => named(&tables.prompts, "prompt", &reference)?.suggest(cx()),
+                    _ => self.completed_resource(&reference)?.suggest(cx()),
                 }
             }
             _ => Err(CallError::method_not_found()),
         }
     }
 
-    fn list<T>(&self, table: &Table<T>, key: &str, params: &Object) -> Started {
+    fn list(&self, table: &Items<S>, key: &str, params: &Object) -> Started {
         let setup = lock(&self.0.setup);
         let (size, cache) = (setup.page_size, setup.identity.cache);
         drop(setup);
         answered(cache.write(table.page(key, params, size)?).finish())
     }
 
-    fn resource_at(&self, uri: &str) -> Option<(Arc<Resource<S>>, Variables)> {
-        let fitting = |template: &Arc<Resource<S>>| {
+    fn resource_at(&self, uri: &str) -> Option<(Arc<dyn Item<S>>, Variables)> {
+        let fitting = |template: &Arc<dyn Item<S>>| {
             template.variables_in(uri).map(|found| (Arc::clone(template), found))
         };
         let fixed = self.0.tables.resources.get(uri).map(|resource| (resource, Variables::new()));
         fixed.or_else(|| self.0.tables.templates.find_map(fitting))
     }
 
-    fn completed_resource(&self, asked: &CompleteParams) -> Result<Arc<Resource<S>>, CallError> {
-        let uri = asked.reference.uri.as_deref().unwrap_or_default();
+    fn completed_resource(&self, reference: &Object) -> Result<Arc<dyn Item<S>>, CallError> {
+        let uri = &*reference.text("uri").unwrap_or_default();
         let found = self.0.tables.templates.get(uri).or_else(|| Some(self.resource_at(uri)?.0));
         found.ok_or_else(|| CallError::invalid_params(format!("Unknown resource template: {uri:.200}")))
     }
 }
 
-fn named<S, T: Item<S>>(table: &Table<T>, name: Option<&str>) -> Result<Arc<T>, CallError> {
-    let name = name.ok_or_else(|| CallError::invalid_params("name must be a string"))?;
-    table.get(name).ok_or_else(|| CallError::invalid_params(format!("Unknown {}: {name:.200}", T::KIND)))
+fn named<S>(table: &Items<S>, kind: &str, params: &Object) -> Result<Arc<dyn Item<S>>, CallError> {
+    let name = params.text("name").ok_or_else(|| CallError::invalid_params("name must be a string"))?;
+    table.get(&name).ok_or_else(|| CallError::invalid_params(format!("Unknown {kind}: {name:.200}")))
 }
 
-fn scopes_of<S>(item: Option<Arc<impl Item<S>>>) -> Vec<String> {
+fn scopes_of<S: 'static>(item: Option<Arc<dyn Item<S>>>) -> Vec<String> {
     item.map(|item| item.needed_scopes().to_vec()).unwrap_or_default()
 }
 
-fn needs_authentication<S, T: Item<S>>(table: &Table<T>) -> Option<SettingError> {
-    let mistake = |item: &Arc<T>| item.mistake("needs scopes, but the server has no authentication");
+fn needs_authentication<S: 'static>(table: &Items<S>) -> Option<SettingError> {
+    let mistake =
+        |item: &Arc<dyn Item<S>>| item.mistake("needs scopes, but the server has no authentication");
     table.find_map(|item| item.needed_scopes().first().map(|_| mistake(item)))
 }
 
@@ -98,17 +96,23 @@ impl<S: Send + Sync + 'static> Offer for Router<S> {
     }
 
     fn scopes(&self, Request { method, params, .. }: &Request) -> Vec<String> {
-        let (tables, name) = (&self.0.tables, || params.text("name"));
+        let tables = &self.0.tables;
         let at = |uri: &str| scopes_of(self.resource_at(uri).map(|(resource, _)| resource));
         match &**method {
-            method::CALL_TOOL => scopes_of(named(&tables.tools, name().as_deref()).ok()),
-            method::GET_PROMPT => scopes_of(named(&tables.prompts, name().as_deref()).ok()),
+            method::CALL_TOOL => scopes_of(named(&tables.tools, "tool", params).ok()),
+            method::GET_PROMPT => scopes_of(named(&tables.prompts, "prompt", params).ok()),
             // That a resource has changed is also something to know of it.
             method::READ_RESOURCE | method::SUBSCRIBE => at(&params.text("uri").unwrap_or_default()),
             method::LISTEN => {
                 let uris =
                     params.as_json().decode::<ListenParams>().ok().and_then(|listen| listen.filter.uris);
-                BTreeSet::from_iter(uris.iter().flatten().flat_map(|uri| at(uri))).into_iter().collect()
+                let mut scopes = Vec::new();
+                for scope in uris.iter().flatten().flat_map(|uri| at(uri)) {
+                    if !scopes.contains(&scope) {
+                        scopes.push(scope);
+                    }
+                }
+                scopes
             }
             _ => Vec::new(),
         }
@@ -116,9 +120,8 @@ impl<S: Send + Sync + 'static> Offer for Router<S> {
 
     fn check(&self, has_authentication: bool) -> Result<(), SettingError> {
         let tables = &self.0.tables;
-        let unreachable = needs_authentication(&tables.tools)
-            .or_else(|| needs_authentication(&tables.prompts))
-            .or_else(|| [&tables.resources, &tables.templates].into_iter().find_map(needs_authentication));
+        let all = [&tables.tools, &tables.prompts, &tables.resources, &tables.templates];
+        let unreachable = all.into_iter().find_map(needs_authentication);
         lock(&self.0.setup)
             .mistake
             .clone()

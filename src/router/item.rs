@@ -1,22 +1,29 @@
 //! What tools, prompts and resources have in common.
 
+use std::sync::Arc;
+
+use super::Context;
+use super::action::Started;
 use super::table::Table;
-use super::{Prompt, Resource, Tool};
+use super::template::Variables;
 use crate::jsonrpc::Json;
 use crate::protocol::Change;
 use crate::server::{Call, CallError, SettingError};
 
-/// A [`Tool`], a [`Prompt`] or a [`Resource`].
+/// A [`Tool`](super::Tool), a [`Prompt`](super::Prompt) or a [`Resource`](super::Resource).
 pub trait Item<S>: sealed::Item<S> {}
 
 impl<S, T: sealed::Item<S>> Item<S> for T {}
 
+/// Behind `dyn`, a server links only the kinds of item that it has.
+pub(super) type Items<S> = Table<dyn sealed::Item<S>>;
+
 #[expect(missing_debug_implementations, reason = "only a sealed trait names it")]
 pub struct Tables<S> {
-    pub(super) tools: Table<Tool<S>>,
-    pub(super) prompts: Table<Prompt<S>>,
-    pub(super) resources: Table<Resource<S>>,
-    pub(super) templates: Table<Resource<S>>,
+    pub(super) tools: Items<S>,
+    pub(super) prompts: Items<S>,
+    pub(super) resources: Items<S>,
+    pub(super) templates: Items<S>,
 }
 
 impl<S> Default for Tables<S> {
@@ -27,22 +34,35 @@ impl<S> Default for Tables<S> {
 }
 
 pub(super) mod sealed {
-    use super::{Change, Json, SettingError, Table, Tables};
+    use super::{Arc, CallError, Change, Context, Items, Json, SettingError, Started, Tables, Variables};
 
-    pub trait Item<S>: Sized {
+    pub trait Item<S>: Send + Sync + 'static {
         /// What an error calls it.
-        const KIND: &str;
-        const LIST: Change;
+        fn kind(&self) -> &'static str;
+
+        fn list(&self) -> Change;
 
         /// What it is asked for by.
         fn key(&self) -> &str;
-        fn table<'a>(&self, tables: &'a Tables<S>) -> &'a Table<Self>;
+        fn table<'a>(&self, tables: &'a Tables<S>) -> &'a Items<S>;
         fn needed_scopes(&self) -> &[String];
         /// Its entry in the listing, or what is wrong with it.
         fn describe(&self) -> Result<Json, String>;
 
+        /// Calls, fills in or reads it.
+        fn serve(self: Arc<Self>, variables: Variables, cx: Context<S>) -> Started;
+
+        fn suggest(&self, _: Context<S>) -> Started {
+            Err(CallError::method_not_found())
+        }
+
+        /// The variables in a URI, if this is a template that it fits.
+        fn variables_in(&self, _uri: &str) -> Option<Variables> {
+            None
+        }
+
         fn mistake(&self, problem: &str) -> SettingError {
-            SettingError::new(Self::KIND, format!("{:?} {problem}", self.key()))
+            SettingError::new(self.kind(), format!("{:?} {problem}", self.key()))
         }
 
         fn check(&self) -> Result<Json, SettingError> {

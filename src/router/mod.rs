@@ -37,8 +37,6 @@ mod validator;
 use std::fmt;
 use std::sync::{Arc, Mutex};
 
-use serde_json::json;
-
 use self::action::Action;
 pub use self::contents::ResourceOutput;
 pub use self::context::{BlockingContext, CallContext, Cancelled, Context};
@@ -53,7 +51,7 @@ pub use self::question::{Answer, Form, Question, Roots, Visit};
 pub use self::resource::Resource;
 use self::table::Table;
 pub use self::tool::Tool;
-use crate::jsonrpc::Object;
+use crate::jsonrpc::{Json, Object};
 use crate::model::Implementation;
 use crate::protocol::Change;
 use crate::server::{Cache, Identity, SettingError};
@@ -66,7 +64,7 @@ use crate::sync::lock;
 /// reported when the server starts.
 pub struct Router<S = ()>(Arc<Shared<S>>);
 
-type Listener<S> = Box<dyn Fn(Object, &Router<S>) + Send + Sync>;
+type Listener<S> = dyn Fn(Object, &Router<S>) + Send + Sync;
 
 struct Shared<S> {
     state: S,
@@ -94,14 +92,7 @@ impl Router {
 impl<S: Send + Sync + 'static> Router<S> {
     /// A router whose handlers reach `state` through [`Context::state`].
     pub fn with_state(name: impl Into<String>, version: impl Into<String>, state: S) -> Self {
-        let capabilities = json!({
-            "tools": { "listChanged": true },
-            "prompts": { "listChanged": true },
-            "resources": { "listChanged": true, "subscribe": true },
-            "completions": {},
-            "logging": {},
-        });
-        let identity = Identity::new(Implementation::new(name, version), capabilities);
+        let identity = Identity::new(Implementation::new(name, version), capabilities());
         let setup = Mutex::new(Setup { identity, page_size: 1_000, mistake: None, notifiers: Vec::new() });
         let (tables, methods, notifications) = Default::default();
         Self(Arc::new(Shared { state, tables, methods, notifications, setup }))
@@ -151,9 +142,10 @@ impl<S: Send + Sync + 'static> Router<S> {
     }
 
     /// Adds an item, in place of any of the same name or URI, and tells every listening client.
-    pub fn add<T: Item<S>>(&self, item: T) -> Result<(), SettingError> {
-        item.table(&self.0.tables).insert(item.key().to_owned(), item.check()?, item);
-        self.notify(T::LIST);
+    pub fn add(&self, item: impl Item<S>) -> Result<(), SettingError> {
+        let list = item.list();
+        item.table(&self.0.tables).insert(item.key().to_owned(), item.check()?, Arc::new(item));
+        self.notify(list);
         Ok(())
     }
 
@@ -187,6 +179,11 @@ impl<S: Send + Sync + 'static> Router<S> {
     fn note(&self, mistake: SettingError) {
         lock(&self.0.setup).mistake.get_or_insert(mistake);
     }
+}
+
+fn capabilities() -> Json {
+    const ALL: &str = r#"{"completions":{},"logging":{},"prompts":{"listChanged":true},"resources":{"listChanged":true,"subscribe":true},"tools":{"listChanged":true}}"#;
+    ALL.parse().expect("it is JSON")
 }
 
 impl<S> Clone for Router<S> {

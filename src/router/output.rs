@@ -2,8 +2,8 @@
 
 use std::any::Any;
 
-use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
+use schemars::{JsonSchema, SchemaGenerator};
 use serde::Serialize;
 
 use super::error::unencodable;
@@ -38,14 +38,14 @@ pub(super) mod sealed {
 
 impl<T: Serialize + JsonSchema + 'static> sealed::ToolOutput for T {
     fn schema() -> Option<Json> {
-        let schema = generate::<T>(SchemaSettings::draft2020_12().for_serialize());
+        let schema = generate(
+            SchemaSettings::draft2020_12().for_serialize(),
+            SchemaGenerator::into_root_schema_for::<T>,
+        );
         is_type(&schema, "object").then(|| schema.to_value().into())
     }
 
     fn into_result(self) -> Result<Object, CallError> {
-        let with_text = |result: ObjectBuilder, text: &str| {
-            result.text_within("content", r#"[{"type":"text","text":"#, text, "}]").finish()
-        };
         // The common case, and the one that can be large, is encoded once and straight into its place.
         if let Some(text) = (&self as &dyn Any).downcast_ref::<String>() {
             return Ok(with_text(Object::builder(), text));
@@ -57,6 +57,15 @@ impl<T: Serialize + JsonSchema + 'static> sealed::ToolOutput for T {
             _ => with_text(Object::builder(), &json.to_text().unwrap_or(json.as_str().into())),
         })
     }
+}
+
+/// The result of a tool that has failed.
+pub(super) fn failure(text: &str) -> Object {
+    with_text(Object::builder().raw("isError", &serde_json::Value::Bool(true).into()), text)
+}
+
+fn with_text(result: ObjectBuilder, text: &str) -> Object {
+    result.text_within("content", r#"[{"type":"text","text":"#, text, "}]").finish()
 }
 
 impl sealed::ToolOutput for CallToolResult {

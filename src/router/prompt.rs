@@ -1,6 +1,7 @@
 //! One prompt: its description, its scopes and its handler.
 
 use std::fmt;
+use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
@@ -9,11 +10,11 @@ use super::action::{Action, Outcome, Started};
 use super::arguments::{Signature, given};
 use super::completion::{Completers, complete, completion_settings};
 use super::error::{invalid_arguments, unencodable};
-use super::item::{Tables, authorize, common_settings, sealed};
-use super::table::Table;
+use super::item::{Items, Tables, authorize, common_settings, sealed};
+use super::template::Variables;
 use super::{BlockingContext, Context, HandlerError};
 use crate::jsonrpc::{Json, Object};
-use crate::model::{self, CompleteParams, GetPromptResult, PromptArgument};
+use crate::model::{self, GetPromptResult, PromptArgument};
 use crate::protocol::Change;
 
 /// A prompt, for [`Router::with`](super::Router::with) or [`Router::add`](super::Router::add).
@@ -84,8 +85,14 @@ impl<S: Send + Sync + 'static> Prompt<S> {
         let description = model::Prompt { name, description, arguments, ..model::Prompt::default() };
         Self { description, scopes: Vec::new(), signature, completers: Completers::new(), action }
     }
+}
 
-    pub(super) fn get(&self, cx: Context<S>) -> Started {
+fn finish<R: Into<GetPromptResult>>(returned: Result<R, HandlerError>) -> Outcome {
+    Object::encode(&returned.map_err(HandlerError::into_call_error)?.into()).map_err(unencodable)
+}
+
+impl<S: Send + Sync + 'static> sealed::Item<S> for Prompt<S> {
+    fn serve(self: Arc<Self>, _: Variables, cx: Context<S>) -> Started {
         authorize(&self.scopes, &cx)?;
         let texts = Object::try_from(given(cx.params()).map_err(invalid_arguments)?).unwrap_or_default();
         let mut required = self.description.arguments.iter().flatten().filter(|it| it.required == Some(true));
@@ -95,25 +102,24 @@ impl<S: Send + Sync + 'static> Prompt<S> {
         Ok(self.action.run(self.signature.read_texts(texts.iter()).map_err(invalid_arguments)?, cx))
     }
 
-    pub(super) fn suggest(&self, asked: &CompleteParams, cx: Context<S>) -> Started {
+    fn suggest(&self, cx: Context<S>) -> Started {
         authorize(&self.scopes, &cx)?;
-        complete(&self.completers, &self.signature, asked, cx)
+        complete(&self.completers, &self.signature, cx)
     }
-}
 
-fn finish<R: Into<GetPromptResult>>(returned: Result<R, HandlerError>) -> Outcome {
-    Object::encode(&returned.map_err(HandlerError::into_call_error)?.into()).map_err(unencodable)
-}
+    fn kind(&self) -> &'static str {
+        "prompt"
+    }
 
-impl<S> sealed::Item<S> for Prompt<S> {
-    const KIND: &str = "prompt";
-    const LIST: Change = Change::Prompts;
+    fn list(&self) -> Change {
+        Change::Prompts
+    }
 
     fn key(&self) -> &str {
         &self.description.name
     }
 
-    fn table<'a>(&self, tables: &'a Tables<S>) -> &'a Table<Self> {
+    fn table<'a>(&self, tables: &'a Tables<S>) -> &'a Items<S> {
         &tables.prompts
     }
 

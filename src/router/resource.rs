@@ -11,12 +11,11 @@ use super::arguments::Signature;
 use super::completion::{Completers, complete, completion_settings};
 use super::contents::{Contents, ResourceOutput};
 use super::error::{invalid_arguments, unencodable};
-use super::item::{Tables, authorize, common_settings, sealed};
-use super::table::Table;
+use super::item::{Items, Tables, authorize, common_settings, sealed};
 use super::template::{Template, Variables};
 use super::{BlockingContext, Context, HandlerError};
 use crate::jsonrpc::{Json, Object};
-use crate::model::{self, Annotations, CompleteParams, ResourceTemplate};
+use crate::model::{self, Annotations, ResourceTemplate};
 use crate::protocol::Change;
 use crate::server::{Cache, CallError};
 
@@ -104,14 +103,20 @@ impl<S: Send + Sync + 'static> Resource<S> {
         let (scopes, cache, completers) = Default::default();
         Self { description, scopes, cache, template, signature, completers, action }
     }
+}
 
-    /// The variables in `uri`, if this is a template that it fits.
-    pub(super) fn variables_in(&self, uri: &str) -> Option<Variables> {
+fn finish<R: ResourceOutput>(returned: Result<R, HandlerError>) -> Outcome<Contents> {
+    returned.map(R::into_contents).map_err(HandlerError::into_call_error)
+}
+
+impl<S: Send + Sync + 'static> sealed::Item<S> for Resource<S> {
+    fn variables_in(&self, uri: &str) -> Option<Variables> {
         self.template.as_ref().ok()?.as_ref()?.variables_in(uri)
     }
 
-    pub(super) fn read(self: Arc<Self>, uri: String, variables: Variables, cx: Context<S>) -> Started {
+    fn serve(self: Arc<Self>, variables: Variables, cx: Context<S>) -> Started {
         authorize(&self.scopes, &cx)?;
+        let uri = cx.params().text("uri").unwrap_or_default().into_owned();
         let texts = variables.into_iter().map(|(name, text)| (name, serde_json::Value::from(text).into()));
         let reading = self.action.run(self.signature.read_texts(texts).map_err(invalid_arguments)?, cx);
         Ok(Box::pin(async move {
@@ -123,25 +128,24 @@ impl<S: Send + Sync + 'static> Resource<S> {
         }))
     }
 
-    pub(super) fn suggest(&self, asked: &CompleteParams, cx: Context<S>) -> Started {
+    fn suggest(&self, cx: Context<S>) -> Started {
         authorize(&self.scopes, &cx)?;
-        complete(&self.completers, &self.signature, asked, cx)
+        complete(&self.completers, &self.signature, cx)
     }
-}
 
-fn finish<R: ResourceOutput>(returned: Result<R, HandlerError>) -> Outcome<Contents> {
-    returned.map(R::into_contents).map_err(HandlerError::into_call_error)
-}
+    fn kind(&self) -> &'static str {
+        "resource"
+    }
 
-impl<S> sealed::Item<S> for Resource<S> {
-    const KIND: &str = "resource";
-    const LIST: Change = Change::Resources;
+    fn list(&self) -> Change {
+        Change::Resources
+    }
 
     fn key(&self) -> &str {
         &self.description.uri
     }
 
-    fn table<'a>(&self, tables: &'a Tables<S>) -> &'a Table<Self> {
+    fn table<'a>(&self, tables: &'a Tables<S>) -> &'a Items<S> {
         if let Ok(Some(_)) = self.template { &tables.templates } else { &tables.resources }
     }
 

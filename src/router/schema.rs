@@ -9,8 +9,11 @@ use serde_json::{Value, json};
 
 use crate::jsonrpc::Json;
 
+/// Gives the schema of one type. With this in place of a type parameter, what is done with it is compiled once.
+pub(super) type Root = fn(SchemaGenerator) -> Schema;
+
 /// Only a type that contains itself needs a `$ref`, and that points within the schema.
-pub(super) fn generate<T: JsonSchema>(settings: SchemaSettings) -> Schema {
+pub(super) fn generate(settings: SchemaSettings, root: Root) -> Schema {
     let mut booleans = ReplaceBoolSchemas::default();
     booleans.skip_additional_properties = true;
     // Some clients refuse a format that they do not know, such as `uint32`, or an object without properties.
@@ -23,7 +26,7 @@ pub(super) fn generate<T: JsonSchema>(settings: SchemaSettings) -> Schema {
     let settings = settings
         .with_transform(RestrictFormats::default())
         .with_transform(RecursiveTransform(with_properties));
-    let mut schema = settings.into_generator().into_root_schema_for::<T>();
+    let mut schema = root(settings.into_generator());
     // The title would be the name of the Rust type, and the dialect is MCP's default.
     schema.remove("title");
     schema.remove("$schema");

@@ -9,23 +9,23 @@ use crate::jsonrpc::{Json, Object, ObjectBuilder};
 use crate::server::CallError;
 
 #[expect(missing_debug_implementations, reason = "only a sealed trait names it")]
-pub struct Table<T>(RwLock<Rows<T>>);
+pub struct Table<T: ?Sized>(RwLock<Rows<T>>);
 
-struct Rows<T> {
+struct Rows<T: ?Sized> {
     by_name: FxHashMap<String, (u64, Arc<T>)>,
     /// By place, which is the order in which they were added. Each description is encoded once.
     listing: BTreeMap<u64, (Json, Arc<T>)>,
     added: u64,
 }
 
-impl<T> Default for Table<T> {
+impl<T: ?Sized> Default for Table<T> {
     fn default() -> Self {
         Self(RwLock::new(Rows { by_name: FxHashMap::default(), listing: BTreeMap::new(), added: 0 }))
     }
 }
 
 /// What is taken out is returned, so that the user's code is not dropped under the lock.
-impl<T> Table<T> {
+impl<T: ?Sized> Table<T> {
     pub(super) fn get(&self, name: &str) -> Option<Arc<T>> {
         self.rows().by_name.get(name).map(|(_, item)| Arc::clone(item))
     }
@@ -35,8 +35,8 @@ impl<T> Table<T> {
         self.rows().listing.values().map(|(_, item)| item).find_map(look)
     }
 
-    pub(super) fn insert(&self, name: String, description: Json, item: T) -> Option<Arc<T>> {
-        let (item, mut rows) = (Arc::new(item), self.0.write().unwrap_or_else(PoisonError::into_inner));
+    pub(super) fn insert(&self, name: String, description: Json, item: Arc<T>) -> Option<Arc<T>> {
+        let mut rows = self.0.write().unwrap_or_else(PoisonError::into_inner);
         rows.added += 1;
         let place = rows.by_name.get(&name).map_or(rows.added, |&(place, _)| place);
         rows.by_name.insert(name, (place, Arc::clone(&item)));

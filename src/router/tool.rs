@@ -1,18 +1,19 @@
 //! One tool: its description, its scopes and its handler.
 
 use std::fmt;
+use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use super::action::{Action, Outcome, Started, answered};
 use super::arguments::{Signature, given};
-use super::item::{Tables, authorize, common_settings, sealed};
-use super::output::sealed::ToolOutput as _;
-use super::table::Table;
+use super::item::{Items, Tables, authorize, common_settings, sealed};
+use super::output::failure;
+use super::template::Variables;
 use super::{BlockingContext, Context, HandlerError, ToolOutput};
 use crate::jsonrpc::{Json, Object, RpcError, code};
-use crate::model::{self, CallToolResult, ToolAnnotations};
+use crate::model::{self, ToolAnnotations};
 use crate::protocol::{Change, ParamHeaders};
 
 type Check = Box<dyn Fn(&Json) -> Result<(), String> + Send + Sync>;
@@ -46,7 +47,7 @@ impl<S: Send + Sync + 'static> Tool<S> {
         R: ToolOutput,
         F: Future<Output = Result<R, HandlerError>> + Send + 'static,
     {
-        Self::typed::<A, R>(name, description, Action::new(handler, finish))
+        Self::typed(name, description, Signature::of::<A>(), R::schema(), Action::new(handler, finish))
     }
 
     /// A tool whose handler may block. It runs where it holds up no other call.
@@ -59,7 +60,7 @@ impl<S: Send + Sync + 'static> Tool<S> {
         A: DeserializeOwned + JsonSchema,
         R: ToolOutput,
     {
-        Self::typed::<A, R>(name, description, Action::blocking(handler, finish))
+        Self::typed(name, description, Signature::of::<A>(), R::schema(), Action::blocking(handler, finish))
     }
 
     /// Gives the tool this schema for its arguments, in place of the derived one, and checks them against it.
@@ -71,7 +72,7 @@ impl<S: Send + Sync + 'static> Tool<S> {
     pub fn input_schema(mut self, schema: impl Into<Json>) -> Self {
         self.description.input_schema = schema.into();
         let check = super::validator::compile(&self.description.input_schema);
-        self.checked_by(check.map(|check| Box::new(check) as Check))
+        Self { rules: rules(&self.description, check.map(|check| Box::new(check) as Check)), ..self }
     }
 
     /// Gives the tool this schema for its structured output, in place of the derived one.
@@ -107,31 +108,37 @@ impl<S: Send + Sync + 'static> Tool<S> {
         self
     }
 
-    fn typed<A: DeserializeOwned + JsonSchema, R: ToolOutput>(
+    fn typed(
         name: &str,
         description: &str,
+        signature: Signature,
+        output_schema: Option<Json>,
         action: Action<S>,
     ) -> Self {
-        let signature = Signature::of::<A>();
         let description = model::Tool {
             name: name.to_owned(),
             description: Some(description.to_owned()),
-            input_schema: signature.schema.clone().into(),
-            output_schema: R::schema(),
+            input_schema: Json::encode(&signature.schema).expect("a schema always encodes"),
+            output_schema,
             ..model::Tool::default()
         };
         let check =
             signature.check_type().map(|()| Box::new(move |given: &Json| signature.check(given)) as Check);
-        Self { description, scopes: Vec::new(), rules: Err(String::new()), action }.checked_by(check)
+        Self { rules: rules(&description, check), description, scopes: Vec::new(), action }
     }
+}
 
-    fn checked_by(self, check: Result<Check, String>) -> Self {
-        let headers = ParamHeaders::from_schema(&self.description.input_schema);
-        let headers = headers.map_err(|problem| format!("has an invalid schema: {problem}"));
-        Self { rules: check.and_then(|check| Ok((check, headers?))), ..self }
-    }
+fn rules(tool: &model::Tool, check: Result<Check, String>) -> Result<(Check, ParamHeaders), String> {
+    let headers = ParamHeaders::from_schema(&tool.input_schema);
+    Ok((check?, headers.map_err(|problem| format!("has an invalid schema: {problem}"))?))
+}
 
-    pub(super) fn call(&self, cx: Context<S>) -> Started {
+fn finish<R: ToolOutput>(returned: Result<R, HandlerError>) -> Outcome {
+    returned.map_or_else(|error| Ok(failure(&error.into_message()?)), R::into_result)
+}
+
+impl<S: Send + Sync + 'static> sealed::Item<S> for Tool<S> {
+    fn serve(self: Arc<Self>, _: Variables, cx: Context<S>) -> Started {
         authorize(&self.scopes, &cx)?;
         let (check, headers) = self.rules.as_ref().expect("a tool with a mistake is never added");
         if !headers.is_empty()
@@ -146,21 +153,20 @@ impl<S: Send + Sync + 'static> Tool<S> {
             Err(problem) => answered(finish::<()>(Err(HandlerError::arguments(&problem)))?),
         }
     }
-}
 
-fn finish<R: ToolOutput>(returned: Result<R, HandlerError>) -> Outcome {
-    returned.map_or_else(|error| CallToolResult::failure(error.into_message()?).into_result(), R::into_result)
-}
+    fn kind(&self) -> &'static str {
+        "tool"
+    }
 
-impl<S> sealed::Item<S> for Tool<S> {
-    const KIND: &str = "tool";
-    const LIST: Change = Change::Tools;
+    fn list(&self) -> Change {
+        Change::Tools
+    }
 
     fn key(&self) -> &str {
         &self.description.name
     }
 
-    fn table<'a>(&self, tables: &'a Tables<S>) -> &'a Table<Self> {
+    fn table<'a>(&self, tables: &'a Tables<S>) -> &'a Items<S> {
         &tables.tools
     }
 

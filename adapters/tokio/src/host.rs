@@ -1,4 +1,5 @@
 use std::io::{self, IoSlice};
+#[cfg(feature = "client")]
 use std::net::SocketAddr;
 use std::pin::Pin;
 use std::sync::Arc;
@@ -42,6 +43,7 @@ impl Host for Tokio {
         self.0.block_on(future);
     }
 
+    #[cfg(feature = "client")]
     fn resolve(&self, name: &str, port: u16) -> BoxFuture<io::Result<Vec<SocketAddr>>> {
         let lookup = self.0.spawn(tokio::net::lookup_host((name.to_owned(), port)));
         Box::pin(async move { Ok(lookup.await??.collect()) })
@@ -52,6 +54,7 @@ impl Host for Tokio {
         mcp_sansio_system::launch(program)
     }
 
+    #[cfg(feature = "client")]
     fn connect(&self, address: SocketAddr) -> BoxFuture<io::Result<Box<dyn Socket>>> {
         let (runtime, mut connecting) = (self.0.clone(), Box::pin(TcpStream::connect(address)));
         Box::pin(async move {
@@ -66,6 +69,7 @@ impl Host for Tokio {
     }
 }
 
+#[cfg_attr(not(any(feature = "client", feature = "server")), expect(dead_code))]
 pub(crate) fn socket(stream: TcpStream) -> io::Result<Box<dyn Socket>> {
     stream.set_nodelay(true)?;
     Ok(Box::new(Tcp(stream)))

@@ -1,19 +1,18 @@
 //! The subscribers on this replica. The store knows only of readers; the rest is published to all, and sorted here.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use mcp_sansio::protocol::Change;
-use mcp_sansio::server::store::{Address, Inbox, Push, SessionId, StoreReply};
+use mcp_sansio::server::store::{Address, Broadcasts, Inbox, Push, SessionId, StoreReply};
+use mcp_sansio::time;
 
 use crate::format::{self, Target};
 
 /// How long a replica may be silent before it counts as dead.
 const SILENCE: Duration = Duration::from_secs(5);
-
-/// How many changes a resumed stream can catch up on.
-const MAX_CHANGES: usize = 4096;
 
 #[derive(Default)]
 pub(crate) struct Local {
@@ -21,10 +20,7 @@ pub(crate) struct Local {
     hearing_since: Option<Instant>,
     sessions: BTreeMap<SessionId, Subscribers>,
     readers: BTreeMap<u64, Reader>,
-    listeners: BTreeMap<u64, Inbox>,
-    last_seq: u64,
-    /// The latest, ending with `last_seq`.
-    changes: VecDeque<(Change, Instant)>,
+    pub broadcasts: Broadcasts,
     heartbeats: BTreeMap<String, Instant>,
     /// When this replica's own heartbeat last came back. All that was published before it has been heard.
     heard_until: Option<Instant>,
@@ -44,9 +40,9 @@ struct Reader {
 
 impl Local {
     pub(crate) fn start_hearing(&mut self, last_seq: u64) {
-        (self.hearing_since, self.last_seq) = (Some(Instant::now()), last_seq);
+        self.hearing_since = Some(Instant::now());
         self.heard_until = self.hearing_since;
-        self.changes.clear();
+        self.broadcasts.interrupt(last_seq);
     }
 
     pub(crate) fn heard_until(&self) -> Instant {
@@ -65,8 +61,8 @@ impl Local {
     pub(crate) fn stop_hearing(&mut self) {
         self.hearing_since = None;
         let everyone = self.sessions.values().flat_map(|subscribers| subscribers.inboxes.values());
-        everyone.chain(self.listeners.values()).for_each(|inbox| inbox.push(Push::Lagged));
-        self.listeners.clear();
+        everyone.for_each(|inbox| inbox.push(Push::Lagged));
+        self.broadcasts.interrupt(0);
     }
 
     pub(crate) fn subscribe(&mut self, session: SessionId, address: Address, inbox: &Inbox) {
@@ -114,21 +110,7 @@ impl Local {
         if self.hearing_since.is_none() {
             return StoreReply::Unavailable;
         }
-        while self.changes.pop_front_if(|(_, at)| at.elapsed() >= life).is_some() {}
-        let after = after.unwrap_or(self.last_seq);
-        let count = self.last_seq.checked_sub(after).and_then(|count| usize::try_from(count).ok());
-        let Some(first) = count.and_then(|count| self.changes.len().checked_sub(count)) else {
-            return StoreReply::NoSuchEvent;
-        };
-        self.listeners.insert(inbox.id(), inbox.clone());
-        StoreReply::Changes {
-            after,
-            missed: self.changes.range(first..).map(|(change, _)| change.clone()).collect(),
-        }
-    }
-
-    pub(crate) fn unlisten(&mut self, inbox: &Inbox) {
-        self.listeners.remove(&inbox.id());
+        self.broadcasts.listen(after, inbox, now(), life)
     }
 
     /// `None` if the message cannot be read.
@@ -148,7 +130,7 @@ impl Local {
                 self.push(session, address, &format::read_push(&push)?);
             }
             (Target::Session(..), _) => {}
-            (Target::Change(seq), change) => self.changed(seq, &format::read_change(&change)?),
+            (Target::Change(seq), change) => self.changed(seq, format::read_change(&change)?),
         }
         Some(())
     }
@@ -170,17 +152,12 @@ impl Local {
         self.readers.values().filter(is_orphan).for_each(|reader| reader.inbox.push(Push::Lagged));
     }
 
-    fn changed(&mut self, seq: u64, change: &Change) {
-        if seq != self.last_seq + 1 {
-            // It was published before the count was read, or the store has lost some, or its count.
-            self.listeners.values().for_each(|inbox| inbox.push(Push::Lagged));
-            self.listeners.clear();
-            self.changes.clear();
+    fn changed(&mut self, seq: u64, change: Change) {
+        // It was published before the count was read, or the store has lost some, or its count.
+        if seq != self.broadcasts.last_seq() + 1 {
+            self.broadcasts.interrupt(seq.saturating_sub(1));
         }
-        self.last_seq = seq;
-        self.changes.push_back((change.clone(), Instant::now()));
-        self.changes.drain(..self.changes.len().saturating_sub(MAX_CHANGES));
-        self.listeners.values().for_each(|inbox| inbox.push(Push::Change { seq, change: change.clone() }));
+        self.broadcasts.send(change, now());
     }
 
     /// The busy sessions that have not been touched for `age`, for the caller to touch.
@@ -192,4 +169,9 @@ impl Local {
         })
         .collect()
     }
+}
+
+fn now() -> time::Instant {
+    static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
+    time::Instant::ORIGIN + ORIGIN.elapsed()
 }

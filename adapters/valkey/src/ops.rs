@@ -58,10 +58,7 @@ impl Replica {
                 return (!addresses.iter().any(is_stored)).then_some(StoreReply::Done);
             }
             StoreOp::Listen { after } => return Some(local.listen(after, inbox, self.limits().log_life)),
-            StoreOp::Unlisten => {
-                local.unlisten(inbox);
-                return Some(StoreReply::Done);
-            }
+            StoreOp::Unlisten => return Some(local.broadcasts.unlisten(inbox)),
             _ => {}
         }
         None

@@ -24,7 +24,8 @@ pub(super) use self::link::Link;
 pub(super) use self::outgoing::{Outgoing, is_secret};
 pub(crate) use self::target::Target;
 use super::{CallId, ExchangeId, Limits, Output, TransportError};
-use crate::time::{Instant, Now, Timers};
+use crate::time::{Instant, Now};
+use crate::timers::Timers;
 
 /// The most exchanges that are kept open only in the hope of reusing their connections.
 const MAX_LINGERING: usize = 128;

@@ -1,7 +1,7 @@
 //! Takes messages out of a response's body, in any of its three shapes.
 
 use bytes::{Buf, Bytes};
-use http::header::{CONTENT_ENCODING, CONTENT_LENGTH};
+use http::header::CONTENT_ENCODING;
 use http::response;
 use memchr::memmem;
 
@@ -9,7 +9,7 @@ use super::Position;
 use crate::buffer::Gather;
 use crate::client::Limits;
 use crate::jsonrpc::{self, Batch, Message, Packet, ParseError};
-use crate::protocol::header::media_type;
+use crate::protocol::header::{declared_length, media_type};
 use crate::sse;
 
 /// How much is kept of a body that is neither JSON nor a stream.
@@ -151,7 +151,7 @@ impl Reader {
 
     fn shape_that_starts_with(&self, first: u8) -> Shape {
         if matches!(first, b'{' | b'[') {
-            return Shape::Json(Gather::default(), self.declared_length());
+            return Shape::Json(Gather::default(), declared_length(&self.head.headers));
         }
         // A comment, or the start of `data`, `event`, `id` or `retry`.
         let looks_like_events = b":deir".contains(&first);
@@ -167,10 +167,6 @@ impl Reader {
 
     fn is_labelled_stream(&self) -> bool {
         media_type(&self.head.headers).is_some_and(|label| label.eq_ignore_ascii_case(sse::MEDIA_TYPE))
-    }
-
-    fn declared_length(&self) -> usize {
-        self.head.headers.get(CONTENT_LENGTH).and_then(|value| value.to_str().ok()?.parse().ok()).unwrap_or(0)
     }
 
     fn too_large(&mut self) -> Read {

@@ -151,11 +151,12 @@ impl Call {
         let answers = answers.map_err(|_| CallError::invalid_params("inputResponses must be an object"))?;
         let mut inputs = Inputs::default();
         match state {
-            None => inputs.offered = answers.iter().map(|(key, answer)| (key.into_owned(), answer)).collect(),
+            None => inputs.offered.extend(answers.iter().map(|(key, answer)| (key.into_owned(), answer))),
             Some(state) => {
                 let (state, keys) = (state.to_text().unwrap_or_default(), &self.server.0.keys);
-                inputs.record =
-                    keys.open(&state, &self.binding()?, now.wall).map_err(CallError::invalid_params)?;
+                inputs.record = keys
+                    .open(&state, self.binding()?.as_bytes(), now.wall)
+                    .map_err(CallError::invalid_params)?;
                 answers.iter().for_each(|(key, answer)| inputs.record.answer(&key, answer));
                 inputs.record.asked.clear();
             }
@@ -182,14 +183,14 @@ impl Call {
             return Ok(Said::Questions(Box::new(Round::new(self.successor(), record, missing))));
         }
         let (expiry, nonce) = (now.wall.saturating_add(limits.input_timeout), self.server.random_bytes());
-        let state = self.server.0.keys.seal(&record, &self.binding()?, expiry, nonce);
+        let state = self.server.0.keys.seal(&record, self.binding()?.as_bytes(), expiry, nonce);
         let result = Object::builder().text("resultType", "input_required").text("requestState", &state);
         let result = result.member("inputRequests", &missing).map_err(|_| CallError::internal())?.finish();
         Ok(Said::Result(self.server.encode_result(&self.request, self.version, result)))
     }
 
     /// What a state is good for. A client may write the same arguments differently when it sends them again.
-    fn binding(&self) -> Result<Vec<u8>, CallError> {
+    fn binding(&self) -> Result<Json, CallError> {
         let arguments = self.params().get("arguments").filter(|given| !given.is_null()).unwrap_or_default();
         let arguments = arguments.decode::<serde_json::Value>();
         let mut arguments =
@@ -197,7 +198,7 @@ impl Call {
         arguments.sort_all_objects();
         let name = method::name_parameter(self.method()).and_then(|key| self.params().text(key));
         let principal = self.principal().map(|principal| &*principal.name);
-        Ok(json!([principal, self.method(), name, arguments]).to_string().into_bytes())
+        Ok(json!([principal, self.method(), name, arguments]).into())
     }
 }
 

@@ -12,6 +12,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 
+use crate::jsonrpc::Json;
 use crate::server::SettingError;
 
 const FORMAT: u8 = 1;
@@ -46,9 +47,9 @@ impl Keys {
         expiry: Duration,
         nonce: [u8; 24],
     ) -> String {
-        let text = serde_json::to_vec(&(expiry.as_millis(), content)).expect("a record always encodes");
-        let sealed =
-            self.0[0].encrypt(&nonce.into(), Payload { msg: &text, aad: &[&[FORMAT], binding].concat() });
+        let text = Json::encode(&(expiry.as_millis(), content)).expect("a record always encodes");
+        let sealed = self.0[0]
+            .encrypt(&nonce.into(), Payload { msg: text.as_bytes(), aad: &[&[FORMAT], binding].concat() });
         BASE64_URL_SAFE_NO_PAD
             .encode([&[FORMAT], &nonce[..], &sealed.expect("it is far below 256 GiB")].concat())
     }
@@ -63,7 +64,7 @@ impl Keys {
             let (&nonce, msg) = bytes.strip_prefix(&[FORMAT])?.split_first_chunk::<24>()?;
             let aad = &[&[FORMAT], binding].concat();
             let text = self.0.iter().find_map(|key| key.decrypt(&nonce.into(), Payload { msg, aad }).ok())?;
-            serde_json::from_slice::<(u128, T)>(&text).ok()
+            Json::parse(text).ok()?.decode::<(u128, T)>().ok()
         });
         match opened {
             Some((expiry, content)) if now.as_millis() < expiry => Ok(content),

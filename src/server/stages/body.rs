@@ -1,14 +1,14 @@
 //! Stage 7: media type, size, JSON and the shape of JSON-RPC.
 
 use bytes::Bytes;
-use http::header::{AUTHORIZATION, CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, HOST, ORIGIN};
+use http::header::{AUTHORIZATION, CONTENT_ENCODING, CONTENT_TYPE, HOST, ORIGIN};
 use http::{HeaderMap, StatusCode};
 use smallvec::{SmallVec, smallvec};
 
 use super::auth::Credentials;
 use crate::jsonrpc::{self, Id, Message, Object, Packet, ParseError, Request};
 use crate::protocol::header::{
-    LAST_EVENT_ID, METHOD, NAME, PARAM_PREFIX, PROTOCOL_VERSION, SESSION_ID, media_type,
+    LAST_EVENT_ID, METHOD, NAME, PARAM_PREFIX, PROTOCOL_VERSION, SESSION_ID, declared_length, media_type,
 };
 use crate::protocol::{Level, meta, method};
 use crate::server::ServerLimits;
@@ -92,8 +92,7 @@ pub(in crate::server) fn check_head(headers: &HeaderMap, max_body: usize) -> Che
     {
         return unsupported("Content-Encoding must be identity");
     }
-    let declared = headers.get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse::<u64>().ok());
-    check_size(declared.unwrap_or(0).try_into().unwrap_or(usize::MAX), max_body)
+    check_size(declared_length(headers), max_body)
 }
 
 pub(in crate::server) fn check_size(size: usize, max_body: usize) -> Checked {

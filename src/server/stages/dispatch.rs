@@ -46,7 +46,8 @@ impl Exchange {
         }
         if posted.is_batch {
             // The last answer ends the exchange, and a cancellation after that would find no session.
-            posted.members.sort_by_key(Member::wants_answer);
+            let (asking, others): (Vec<_>, _) = posted.members.into_iter().partition(Member::wants_answer);
+            posted.members = SmallVec::from_vec(others.into_iter().chain(asking).collect());
         }
         let mut keys = (0..).map(CallKey);
         for Member { message, meta } in posted.members {

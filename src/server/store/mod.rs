@@ -3,6 +3,7 @@
 //! An exchange asks with a [`StoreOp`], one at a time, and gets a [`StoreReply`], at once or later. Some
 //! operations subscribe it, and the store then puts a [`Push`] into its [`Inbox`] when something happens.
 
+mod broadcasts;
 mod inbox;
 mod memory;
 mod topics;
@@ -15,6 +16,7 @@ use bytes::Bytes;
 use http::HeaderValue;
 use smallvec::SmallVec;
 
+pub use self::broadcasts::Broadcasts;
 pub use self::inbox::Inbox;
 pub use self::memory::MemoryStore;
 pub use self::topics::{Topic, Topics};

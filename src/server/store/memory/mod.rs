@@ -1,6 +1,5 @@
 //! The store of a single process.
 
-mod broadcasts;
 mod holders;
 mod log;
 mod rates;
@@ -12,11 +11,10 @@ use std::sync::{Mutex, MutexGuard};
 
 use rustc_hash::FxBuildHasher;
 
-use self::broadcasts::Broadcasts;
 use self::holders::Holders;
 use self::rates::Rates;
 use self::shard::Shard;
-use super::{Answer, Inbox, Session, SessionId, Store, StoreOp, StoreReply};
+use super::{Answer, Broadcasts, Inbox, Session, SessionId, Store, StoreOp, StoreReply};
 use crate::server::ServerLimits;
 use crate::sync::lock;
 use crate::time::{Instant, Now};

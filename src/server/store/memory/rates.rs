@@ -1,12 +1,13 @@
 //! Rate counters, by the generic cell rate algorithm: each is just the time until which its rate is spent.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use sha2::{Digest, Sha256};
 
 use crate::server::Rate;
 use crate::server::store::StoreReply;
 use crate::time::Instant;
+use crate::timers::Timers;
 
 /// In one shard. Past it, the counter that is closest to being rested is forgotten.
 const MAX_COUNTERS: usize = 16_384;
@@ -16,35 +17,29 @@ type Key = [u8; 32];
 
 #[derive(Default)]
 pub(super) struct Rates {
-    spent_until: BTreeMap<Key, Instant>,
-    ordered: BTreeSet<(Instant, Key)>,
+    spent_until: Timers<Key>,
 }
 
 impl Rates {
     pub(super) fn count(&mut self, key: &str, rate: Rate, amount: u32, now: Instant) -> StoreReply {
         let key: Key = Sha256::digest(key).into();
-        let before = self.spent_until.get(&key).copied();
-        let until = before.unwrap_or(now).max(now) + (rate.period / rate.count.max(1)).saturating_mul(amount);
+        let before = self.spent_until.get(key).unwrap_or(now).max(now);
+        let until = before + (rate.period / rate.count.max(1)).saturating_mul(amount);
         let excess = until - (now + rate.period);
         if !excess.is_zero() {
             return StoreReply::RetryAfter(excess);
         }
-        if let Some(before) = before {
-            self.ordered.remove(&(before, key));
-        }
-        self.spent_until.insert(key, until);
-        self.ordered.insert((until, key));
+        self.spent_until.set(key, until);
         self.sweep(now);
         StoreReply::Done
     }
 
     pub(super) fn sweep(&mut self, now: Instant) {
-        while let Some(&(until, key)) = self.ordered.first()
-            && (until <= now || self.ordered.len() > MAX_COUNTERS)
-        {
-            self.ordered.pop_first();
-            self.spent_until.remove(&key);
-        }
+        while self
+            .spent_until
+            .pop_due(if self.entries() > MAX_COUNTERS { now + Duration::MAX } else { now })
+            .is_some()
+        {}
     }
 
     pub(super) fn entries(&self) -> usize {

@@ -3,15 +3,16 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
+use super::{Inbox, Push, StoreReply};
 use crate::protocol::Change;
-use crate::server::store::{Inbox, Push, StoreReply};
 use crate::time::Instant;
 
 /// How many broadcasts a resumed stream can catch up on.
 const MAX_KEPT: usize = 4096;
 
-#[derive(Default)]
-pub(super) struct Broadcasts {
+/// The listeners in this process and the latest broadcasts, for a [`Store`](super::Store) to keep.
+#[derive(Debug, Default)]
+pub struct Broadcasts {
     last_seq: u64,
     /// The latest ones, ending with `last_seq`.
     kept: VecDeque<(Change, Instant)>,
@@ -19,7 +20,19 @@ pub(super) struct Broadcasts {
 }
 
 impl Broadcasts {
-    pub(super) fn send(&mut self, change: Change, now: Instant) -> StoreReply {
+    /// The number of the last broadcast.
+    pub fn last_seq(&self) -> u64 {
+        self.last_seq
+    }
+
+    /// Tells every listener that something may have been missed, and goes on counting from `last_seq`.
+    pub fn interrupt(&mut self, last_seq: u64) {
+        self.listeners.values().for_each(|inbox| inbox.push(Push::Lagged));
+        *self = Self { last_seq, ..Self::default() };
+    }
+
+    /// Does [`StoreOp::Broadcast`](super::StoreOp::Broadcast).
+    pub fn send(&mut self, change: Change, now: Instant) -> StoreReply {
         self.last_seq += 1;
         self.kept.push_back((change.clone(), now));
         if self.kept.len() > MAX_KEPT {
@@ -31,13 +44,8 @@ impl Broadcasts {
         StoreReply::Done
     }
 
-    pub(super) fn listen(
-        &mut self,
-        after: Option<u64>,
-        inbox: &Inbox,
-        now: Instant,
-        life: Duration,
-    ) -> StoreReply {
+    /// Does [`StoreOp::Listen`](super::StoreOp::Listen). What is older than `life` cannot be caught up on.
+    pub fn listen(&mut self, after: Option<u64>, inbox: &Inbox, now: Instant, life: Duration) -> StoreReply {
         while self.kept.pop_front_if(|(_, at)| *at + life <= now).is_some() {}
         let after = after.unwrap_or(self.last_seq);
         let count = self.last_seq.checked_sub(after).and_then(|count| usize::try_from(count).ok());
@@ -51,7 +59,8 @@ impl Broadcasts {
         }
     }
 
-    pub(super) fn unlisten(&mut self, inbox: &Inbox) -> StoreReply {
+    /// Does [`StoreOp::Unlisten`](super::StoreOp::Unlisten).
+    pub fn unlisten(&mut self, inbox: &Inbox) -> StoreReply {
         self.listeners.remove(&inbox.id());
         StoreReply::Done
     }
