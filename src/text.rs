@@ -16,3 +16,46 @@ impl Display for Printable<'_> {
         })
     }
 }
+
+/// Shorter values are no secrets, and masking them would garble ordinary words.
+const SHORTEST_SECRET: usize = 6;
+
+/// Hides secrets in a peer's text, since peers like to quote the key that they refuse. All are looked for before any
+/// is replaced, because one may overlap another.
+pub(crate) fn mask<'a>(text: &str, secrets: impl Iterator<Item = &'a str>) -> String {
+    let mut places = Vec::new();
+    // The text may be one line of many, or JSON.
+    for secret in secrets.flat_map(str::lines).filter(|secret| secret.len() >= SHORTEST_SECRET) {
+        let escaped = secret.contains(['"', '\\']).then(|| secret.replace('\\', r"\\").replace('"', r#"\""#));
+        for spelling in escaped.as_deref().into_iter().chain([secret]) {
+            places.extend(text.match_indices(spelling).map(|(at, found)| (at, at + found.len())));
+        }
+    }
+    places.sort_unstable();
+    let (mut masked, mut done) = (String::new(), 0);
+    for (start, end) in places {
+        if start >= done {
+            masked.extend([&text[done..start], "***"]);
+        }
+        done = done.max(end);
+    }
+    masked + &text[done..]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::mask;
+
+    #[test]
+    fn no_part_of_a_secret_is_left() {
+        let secrets =
+            ["abcdef", "abcdef-ghi", "ghi-jkl", "short", "first line\nsecond line", r#"pa"ss\word"#];
+        for (text, masked) in [
+            ("<abcdef-ghi> <abcdef-ghi-jkl> short", "<***> <***> short"),
+            ("bad key: second line", "bad key: ***"),
+            (r#"{"key":"pa\"ss\\word"}"#, r#"{"key":"***"}"#),
+        ] {
+            assert_eq!(mask(text, secrets.into_iter()), masked);
+        }
+    }
+}

@@ -8,7 +8,7 @@ use http::HeaderMap;
 
 use super::headers::{self, Value};
 use super::input::Responders;
-use super::observer::{See, Seen};
+use super::observer::{self, MakeObserver, Seen};
 use crate::host::Program;
 use crate::jsonrpc::{Json, MAX_DEPTH, Object};
 use crate::model::{ClientCapabilities, Implementation};
@@ -32,7 +32,7 @@ pub struct Config {
     pub(super) info: Implementation,
     pub(super) generation: Option<Generation>,
     pub(super) responders: Responders,
-    pub(super) observer: Option<See>,
+    pub(super) observer: Option<MakeObserver>,
     #[cfg(feature = "oauth")]
     pub(super) oauth: Option<super::oauth::OAuth>,
     /// What the client declares. The callbacks, such as [`on_form`](Self::on_form), add their own.
@@ -90,7 +90,7 @@ impl Config {
     /// Credentials, cookies, session ids, queries, and the values of configured headers and variables are masked,
     /// also where a server quotes them. The bodies of OAuth's own requests and responses are left out.
     pub fn observe(self, see: impl Fn(Seen) + Send + Sync + 'static) -> Self {
-        Self { observer: Some(Arc::new(see)), ..self }
+        Self { observer: Some(observer::maker(Arc::new(see))), ..self }
     }
 
     /// Sets [`Limits::timeout`].

@@ -23,6 +23,7 @@ mod output;
 mod pager;
 mod repeat;
 mod restore;
+mod result;
 mod session;
 mod subscriptions;
 mod transport;
@@ -49,11 +50,12 @@ pub use self::error::{ConfigError, Error, ErrorKind, Outcome, Reply, Step, Trans
 use self::input::Inputs;
 pub use self::input::{InputError, Responder};
 use self::notices::Notices;
-use self::observer::Observer;
+use self::observer::Observe;
 pub use self::observer::Seen;
 pub use self::output::{CallId, Event, ExchangeId, InputId, Output, Work};
 pub use self::pager::{Page, Pager};
 use self::restore::Wishes;
+pub use self::result::decode_result;
 use self::session::Session;
 use self::subscriptions::Subscription;
 use self::transport::{Listener, Modern, Stdio};
@@ -97,7 +99,7 @@ pub struct Client {
     inputs: Inputs,
     subscriptions: BTreeMap<CallId, Subscription>,
     cache: Cache,
-    observer: Option<Box<Observer>>,
+    observer: Option<Box<dyn Observe>>,
     #[cfg(feature = "oauth")]
     oauth: Option<oauth::Authorization>,
 }
@@ -158,7 +160,7 @@ impl Client {
             inputs: Inputs::new(config.capabilities, config.responders),
             subscriptions: BTreeMap::new(),
             cache: Cache::default(),
-            observer: config.observer.map(|see| Observer::new(see, config.limits.max_message)),
+            observer: config.observer.map(|make| make(config.limits.max_message)),
             info,
             start,
             now: Now::default(),
@@ -316,7 +318,7 @@ impl Client {
         if let Some(observer) = &mut self.observer
             && let Some(output) = self.wire.outputs.front()
         {
-            observer.output(output, |exchange| self.wire.is_open(exchange));
+            observer.output(output, &|exchange| self.wire.is_open(exchange));
         }
         self.wire.outputs.pop_front()
     }

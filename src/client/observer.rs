@@ -8,11 +8,12 @@ use bytes::Bytes;
 use http::header::{AUTHORIZATION, COOKIE, LOCATION, PROXY_AUTHORIZATION, SET_COOKIE};
 use http::{HeaderMap, response};
 
+use super::headers::secrets_in;
 use super::ladder::Input;
-use super::wire::is_secret;
 use super::{ErrorKind, ExchangeId, Output};
 use crate::protocol::header::{PARAM_PREFIX, SESSION_ID};
 use crate::stdio::Decoder;
+use crate::text::mask;
 use crate::time::Instant;
 
 /// Past this many they are forgotten. Those that are still in use come again with the next request.
@@ -47,10 +48,32 @@ pub enum Seen {
     Received(String),
 }
 
-pub(super) type See = Arc<dyn Fn(Seen) + Send + Sync>;
+/// How the client holds its observer, so that a program that sets none links none of its code.
+pub(super) trait Observe: Send + Sync {
+    #[cfg(feature = "oauth")]
+    fn tell(&self, seen: Seen);
+    fn negotiation_began(&mut self, now: Instant);
+    /// `probe` and `current` name the first step and the one under way.
+    fn step(&mut self, input: &Input, probe: &'static str, current: &'static str, now: Instant);
+    /// Any request that is not `is_mcp` is OAuth's, whose bodies are full of tokens, codes and secrets.
+    fn output(&mut self, output: &Output, is_mcp: &dyn Fn(ExchangeId) -> bool);
+    fn head(&mut self, head: &response::Parts);
+    fn body(&mut self, exchange: ExchangeId, chunk: Bytes);
+    fn end(&mut self, exchange: ExchangeId);
+}
 
-pub(super) struct Observer {
-    pub see: See,
+/// Makes one client's observer, given the longest line.
+pub(super) type MakeObserver = Arc<dyn Fn(usize) -> Box<dyn Observe> + Send + Sync>;
+
+pub(super) fn maker(see: Arc<dyn Fn(Seen) + Send + Sync>) -> MakeObserver {
+    Arc::new(move |max_line| {
+        let (see, clock) = (Arc::clone(&see), (Instant::ORIGIN, Instant::ORIGIN));
+        Box::new(Observer { see, max_line, secrets: BTreeSet::new(), bodies: BTreeMap::new(), clock })
+    })
+}
+
+struct Observer {
+    see: Arc<dyn Fn(Seen) + Send + Sync>,
     max_line: usize,
     secrets: BTreeSet<String>,
     /// Only whole lines are shown, since a chunk may end within a secret.
@@ -59,18 +82,17 @@ pub(super) struct Observer {
     clock: (Instant, Instant),
 }
 
-impl Observer {
-    pub(super) fn new(see: See, max_line: usize) -> Box<Self> {
-        let clock = (Instant::ORIGIN, Instant::ORIGIN);
-        Box::new(Self { see, max_line, secrets: BTreeSet::new(), bodies: BTreeMap::new(), clock })
+impl Observe for Observer {
+    #[cfg(feature = "oauth")]
+    fn tell(&self, seen: Seen) {
+        (self.see)(seen);
     }
 
-    pub(super) fn negotiation_began(&mut self, now: Instant) {
+    fn negotiation_began(&mut self, now: Instant) {
         self.clock = (now, now);
     }
 
-    /// `probe` and `current` name the first step and the one under way.
-    pub(super) fn step(&mut self, input: &Input, probe: &'static str, current: &'static str, now: Instant) {
+    fn step(&mut self, input: &Input, probe: &'static str, current: &'static str, now: Instant) {
         let got = match input {
             Input::ProbeSent => return,
             Input::Probe(Ok(_)) | Input::Initialize(Ok(_)) => Ok("a result"),
@@ -89,8 +111,7 @@ impl Observer {
         (self.see)(Seen::Step { tried, got, took: now - since });
     }
 
-    /// Any request that is not `is_mcp` is OAuth's, whose bodies are full of tokens, codes and secrets.
-    pub(super) fn output(&mut self, output: &Output, is_mcp: impl FnOnce(ExchangeId) -> bool) {
+    fn output(&mut self, output: &Output, is_mcp: &dyn Fn(ExchangeId) -> bool) {
         match output {
             Output::Send { exchange, request, .. } => {
                 if self.secrets.len() > MAX_SECRETS {
@@ -118,22 +139,24 @@ impl Observer {
         }
     }
 
-    pub(super) fn head(&mut self, head: &response::Parts) {
+    fn head(&mut self, head: &response::Parts) {
         (self.see)(Seen::Received(format!("HTTP {}", head.status)));
         self.headers(&head.headers, Seen::Received);
     }
 
-    pub(super) fn body(&mut self, exchange: ExchangeId, mut chunk: Bytes) {
+    fn body(&mut self, exchange: ExchangeId, mut chunk: Bytes) {
         while let Some(line) = self.bodies.get_mut(&exchange).and_then(|body| body.decode(&mut chunk)) {
             self.line(&line.unwrap_or_else(|error| format!("({error})").into()), Seen::Received);
         }
     }
 
-    pub(super) fn end(&mut self, exchange: ExchangeId) {
+    fn end(&mut self, exchange: ExchangeId) {
         self.body(exchange, Bytes::from_static(b"\n"));
         self.bodies.remove(&exchange);
     }
+}
 
+impl Observer {
     fn headers(&mut self, headers: &HeaderMap, way: fn(String) -> Seen) {
         let all =
             || headers.iter().map(|(name, value)| (name, value, String::from_utf8_lossy(value.as_bytes())));
@@ -143,8 +166,7 @@ impl Observer {
             match *name {
                 COOKIE => self.learn(values(&text, ';')),
                 SET_COOKIE => self.learn(values(&text, ';').take(1)),
-                // The last word leaves out a scheme such as `Bearer`.
-                _ if value.is_sensitive() || always.contains(name) => self.learn(text.rsplit(' ').take(1)),
+                _ if value.is_sensitive() || always.contains(name) => self.learn(secrets_in(&text)),
                 _ => {}
             }
         }
@@ -159,7 +181,7 @@ impl Observer {
     }
 
     fn learn<'a>(&mut self, words: impl Iterator<Item = &'a str>) {
-        self.secrets.extend(words.filter(is_secret).map(str::to_owned));
+        self.secrets.extend(words.map(str::to_owned));
     }
 
     fn line(&self, line: &[u8], way: fn(String) -> Seen) {
@@ -168,9 +190,8 @@ impl Observer {
         }
     }
 
-    /// Backwards, so that a secret goes before any that it starts with.
     fn mask(&self, text: &str) -> String {
-        self.secrets.iter().rev().fold(text.to_owned(), |text, secret| text.replace(secret, "***"))
+        mask(text, self.secrets.iter().map(String::as_str))
     }
 }
 

@@ -302,7 +302,7 @@ pub(super) fn wholes(uri: &str) -> impl Iterator<Item = &str> {
     uri.match_indices('/').take(64).flat_map(|(at, _)| [&uri[..at], &uri[..=at]])
 }
 
-fn resource_in(params: &Object) -> Change {
+pub(super) fn resource_in(params: &Object) -> Change {
     Change::resource(params.text("uri").unwrap_or_default())
 }
 

@@ -70,6 +70,11 @@ impl Program {
     pub fn on_stderr(self, report: impl Fn(&str) + Send + Sync + 'static) -> Self {
         Self { on_stderr: Some(Arc::new(report)), ..self }
     }
+
+    /// Hides the values of its [`env`](Self::env) in what it has written.
+    pub fn mask(&self, text: &str) -> String {
+        crate::text::mask(text, self.env.iter().filter_map(|(_, value)| value.to_str()))
+    }
 }
 
 /// Leaves out the arguments and the environment, which may hold secrets.

@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use super::{ClientCapabilities, ElicitationModes, Feature, SamplingFeatures};
 use crate::jsonrpc::{Json, Object};
-use crate::protocol::method;
+use crate::protocol::{Version, method, revision};
 
 open_struct! {
     /// Something that a server asks of a client.
@@ -28,6 +28,15 @@ impl InputRequest {
     /// The parameters, or none if they are no object.
     pub fn members(&self) -> Object {
         self.params.clone().and_then(|params| params.try_into().ok()).unwrap_or_default()
+    }
+
+    /// The parameters as a legacy client is sent them. It needs an `elicitationId` with a URL, and gets `id`.
+    pub fn legacy_members(&self, id: &str, version: Version) -> Object {
+        let mut params = self.members();
+        if self.is_for_url() && params.get("elicitationId").is_none() {
+            params = params.to_builder().text("elicitationId", id).finish();
+        }
+        revision::fit_params(&self.method, params, version)
     }
 
     /// What a client with these capabilities would have to declare to be asked this. `None` if it has.

@@ -26,7 +26,7 @@ pub use notice::{Cancellation, Filter, ListenParams, LogMessage, Progress};
 pub use open::Extra;
 pub use peer::{DiscoverResult, Icon, Implementation, Server};
 pub use prompt::{
-    GetPromptParams, GetPromptResult, ListPromptsResult, Prompt, PromptArgument, PromptMessage,
+    GetPromptParams, GetPromptResult, ListPromptsResult, Prompt, PromptArgument, PromptMessage, prompt_params,
 };
 pub use resource::{
     CacheScope, ListResourceTemplatesResult, ListResourcesResult, PageParams, ReadResourceResult, Resource,

@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use super::{CacheScope, Content, Icon, Role};
-use crate::jsonrpc::Json;
+use crate::jsonrpc::{Json, Object};
 
 open_struct! {
     /// A template for messages, which a person picks and fills in.
@@ -117,4 +117,14 @@ impl From<Vec<PromptMessage>> for GetPromptResult {
     fn from(messages: Vec<PromptMessage>) -> Self {
         Self::new(messages)
     }
+}
+
+/// The parameters of `prompts/get`. The protocol has only text for arguments, so any other value is sent as its JSON,
+/// and `null` is left out.
+pub fn prompt_params(name: &str, arguments: &Object) -> Object {
+    let mut texts = Object::builder();
+    for (key, value) in arguments.iter().filter(|(_, value)| !value.is_null()) {
+        texts = texts.text(&key, &value.to_text().unwrap_or(value.as_str().into()));
+    }
+    Object::builder().text("name", name).raw("arguments", texts.finish().as_json()).finish()
 }

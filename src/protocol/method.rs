@@ -1,5 +1,7 @@
 //! The names of MCP's methods, and what follows from each.
 
+use super::Version;
+
 /// Asks a modern server what it speaks.
 pub const DISCOVER: &str = "server/discover";
 /// Opens a legacy session.
@@ -72,6 +74,11 @@ pub fn may_need_input(method: &str) -> bool {
 /// Whether the method exists only in revisions before 2026-07-28.
 pub fn is_legacy_only(method: &str) -> bool {
     matches!(method, INITIALIZE | PING | SET_LOG_LEVEL | SUBSCRIBE | UNSUBSCRIBE)
+}
+
+/// Whether the method is none of the other era's own.
+pub fn exists_in(method: &str, version: Version) -> bool {
+    if version.is_modern() { !is_legacy_only(method) } else { !matches!(method, DISCOVER | LISTEN) }
 }
 
 /// The parameter that a modern request mirrors in `Mcp-Name`.

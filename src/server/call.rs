@@ -7,7 +7,6 @@ use std::sync::{Arc, Mutex};
 use bytes::Buf;
 use http::request;
 use serde::Serialize;
-use smallvec::SmallVec;
 
 use super::input::{Inputs, Round};
 use super::permit::Permit;
@@ -15,6 +14,7 @@ use super::{Principal, Server};
 use crate::buffer::Body;
 use crate::jsonrpc::{self, Id, Json, Object, Request, RpcError, code};
 use crate::model::Progress;
+use crate::protocol::request::unknown_method;
 use crate::protocol::{Generation, Level, Version, meta, method, revision};
 use crate::sync::lock;
 use crate::time::Now;
@@ -73,7 +73,7 @@ pub enum CallError {
 impl CallError {
     /// The answer to a method that the handler does not know.
     pub fn method_not_found() -> Self {
-        RpcError::new(code::METHOD_NOT_FOUND, "Method not found").into()
+        unknown_method().into()
     }
 
     /// The answer to parameters that do not fit their method.
@@ -268,25 +268,8 @@ impl Server {
         Message { key, said: outcome.map_or_else(Said::Error, encode) }
     }
 
-    /// Adds what a modern result must or should have, or leaves out what an older one cannot.
     pub(super) fn encode_result(&self, request: &Request, version: Version, result: Object) -> Body {
-        if !version.is_modern() {
-            return jsonrpc::encode_result(
-                &request.id,
-                &revision::fit_result(&request.method, result, version),
-                &[],
-            );
-        }
-        let constant = &self.0.constant;
-        let result = constant.sign(result);
-        let is_cacheable = method::is_cacheable(&request.method) && result.count("inputRequests") == 0;
-        let for_caches = constant.cache_defaults.iter().filter(|_| is_cacheable);
-        let lacking = constant.defaults.iter().chain(for_caches).filter(|(key, _)| result.count(key) == 0);
-        jsonrpc::encode_result(
-            &request.id,
-            &result,
-            &lacking.map(|(_, member)| member).collect::<SmallVec<[_; 4]>>(),
-        )
+        self.0.constant.results.encode(&request.id, &request.method, version, result)
     }
 }
 

@@ -7,7 +7,8 @@ use serde_json::json;
 use super::SettingError;
 use crate::jsonrpc::{Json, Object, ObjectBuilder, Request};
 use crate::model::{CacheScope, Implementation, ServerCapabilities};
-use crate::protocol::{Version, meta, method, revision};
+use crate::protocol::result::Encoder;
+use crate::protocol::{Version, method, revision};
 
 /// What the pipeline must know of whatever handles its calls.
 pub trait Offer: Send + Sync + 'static {
@@ -83,9 +84,7 @@ pub(super) struct Constants {
     /// The result of `initialize`, but for its version.
     welcome: Object,
     pub capabilities: ServerCapabilities,
-    /// What a modern result gets if it lacks it, each with the key to tell by.
-    pub defaults: [(&'static str, Object); 2],
-    pub cache_defaults: [(&'static str, Object); 2],
+    pub results: Encoder,
 }
 
 impl Constants {
@@ -95,7 +94,6 @@ impl Constants {
             let common = Object::builder().raw("capabilities", capabilities);
             instructions.iter().fold(common, |common, text| common.text("instructions", text))
         };
-        let one = |key, value: Json| (key, Object::builder().raw(key, &value).finish());
         Self {
             discover: cache
                 .write(common())
@@ -103,20 +101,8 @@ impl Constants {
                 .finish(),
             welcome: common().raw("serverInfo", &info).finish(),
             capabilities: capabilities.decode().unwrap_or_default(),
-            defaults: [
-                one("resultType", json!("complete").into()),
-                one(meta::KEY, one(meta::SERVER_INFO, info).1.into()),
-            ],
-            cache_defaults: [one("ttlMs", 0.into()), one("cacheScope", json!("private").into())],
+            results: Encoder::new(info),
         }
-    }
-
-    /// Names the server in a result that has a `_meta` of its own.
-    pub(super) fn sign(&self, result: Object) -> Object {
-        let Some(own) = result.object(meta::KEY) else { return result };
-        let info = self.welcome.get("serverInfo").unwrap_or_default();
-        let signed = own.without(|key| key == meta::SERVER_INFO).raw(meta::SERVER_INFO, &info).finish();
-        result.without(|key| key == meta::KEY).raw(meta::KEY, signed.as_json()).finish()
     }
 
     pub(super) fn welcome(&self, version: Version) -> Object {

@@ -25,12 +25,11 @@ impl Refusal {
     }
 
     pub(super) fn bad_request(code: i64, message: impl Into<String>) -> Box<Self> {
-        Box::new(Self {
-            status: StatusCode::BAD_REQUEST,
-            error: RpcError::new(code, message),
-            id: None,
-            header: None,
-        })
+        Self::of(RpcError::new(code, message))
+    }
+
+    pub(super) fn of(error: RpcError) -> Box<Self> {
+        Box::new(Self { status: StatusCode::BAD_REQUEST, error, id: None, header: None })
     }
 
     pub(super) fn invalid(message: impl Into<String>) -> Box<Self> {

@@ -32,6 +32,16 @@ fn each_step_has_its_outcome_and_its_own_time() {
 }
 
 #[test]
+fn a_header_of_several_words_is_masked_whole() {
+    let (mut rig, seen) = observed(Config::new(URL).header("Authorization", "Token key=hunter2, v=1"));
+    rig.call();
+    let probe = rig.take("server/discover");
+    rig.reply(&probe, 401, &[], "bad Token key=hunter2, v=1");
+    let shown = format!("{:?}", seen.lock().unwrap());
+    assert!(shown.matches("bad Token ***").count() == 2 && !shown.contains("hunter"), "{shown}");
+}
+
+#[test]
 fn a_secret_is_masked_however_the_chunks_cut_it() {
     let (mut rig, seen) = observed(Config::new(URL).header("X-Key", "${TOKEN}"));
     rig.call();

@@ -25,7 +25,8 @@ pub fn client(config: impl Into<Config>, network: Network) -> Result<Client, Err
 
 /// Stands in for the server of `client` on stdin and stdout, towards a host of either era, until stdin is closed.
 ///
-/// Nothing else in the program may write to stdout.
+/// On Unix it takes both for good: from then on, the rest of the program and its children read nothing, and print to
+/// stderr. Elsewhere they must leave both alone.
 pub fn bridge_stdio(client: &Client) -> std::io::Result<()> {
     block_on(mcp_sansio_system::bridge_stdio(&client.inner))?
 }

@@ -3,7 +3,7 @@
 pub use mcp_sansio::host::BoxFuture;
 pub use mcp_sansio::jsonrpc::{Json, Notification, Object, Request, RpcError, code};
 pub use mcp_sansio::model::Progress;
-pub use mcp_sansio::protocol::{Change, Generation, Level, Version};
+pub use mcp_sansio::protocol::{Change, Generation, Level, Version, method};
 #[cfg(all(feature = "oauth", feature = "server"))]
 pub use mcp_sansio::server::oauth::ResourceServer;
 #[cfg(feature = "testing")]
@@ -15,7 +15,8 @@ pub use mcp_sansio::{http, json, model};
 pub use {
     crate::Network,
     mcp_sansio::client::{
-        Config, ConfigError, Error, ErrorKind, InputError, Limits, Outcome, Reply, Seen, Step, TransportError,
+        Config, ConfigError, Error, ErrorKind, InputError, Limits, Outcome, Reply, Seen, Step,
+        TransportError, decode_result,
     },
     mcp_sansio::driver::{Cancel, ConnectionLimits, Missed, Options, Proxies, Update},
     mcp_sansio::host::{Exit, Program},

@@ -2,13 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::json;
-
 use super::greeting::server_info;
 use super::outbox::Reply;
 use super::{Bridge, Job, Kind, for_host};
 use crate::client::{CallId, CallOptions, Client, Error, InputId};
-use crate::jsonrpc::{Json, Notification, Object, RpcError, code};
+use crate::jsonrpc::{Notification, Object, RpcError, code};
 use crate::model::{InputRequest, LogMessage, Progress};
 use crate::protocol::{Level, meta, method, revision};
 
@@ -57,6 +55,9 @@ impl Bridge {
             let rest = reply.meta.without(|key| modern.contains(&key)).finish();
             params = params.without(|key| key == meta::KEY).raw(meta::KEY, rest.as_json()).finish();
         }
+        // The host knows how long its user will wait for a tool, and can cancel. A listing has no reason to be slow.
+        let may_be_slow = method::may_need_input(&reply.method) || !method::only_reads(&reply.method);
+        let options = if may_be_slow { options.timeout(self.patience) } else { options };
         let call = client.request(reply.method.clone(), params, options, client.now);
         let forwarded = Forwarded { method: reply.method.clone(), is_modern, ..Forwarded::default() };
         self.start(call, Some(reply), Kind::Forwarded(forwarded));
@@ -127,8 +128,10 @@ impl Bridge {
             }
             None => Ok(forwarded.input_required(client)),
         };
-        let outcome = outcome.map(|result| fitted(&reply, result, client));
-        self.out.answer(reply, outcome);
+        match outcome {
+            Ok(result) => self.out.pass_on(reply, result, server_info(client)),
+            refusal => self.out.answer(reply, refusal),
+        }
     }
 }
 
@@ -140,24 +143,6 @@ impl Job {
 
 fn level(reply: &Reply) -> Option<Level> {
     reply.meta.get(meta::LOG_LEVEL)?.decode().ok()
-}
-
-/// Leaves out what an older revision lacks, or adds what a legacy server's result does.
-pub(super) fn fitted(reply: &Reply, result: Object, client: &Client) -> Object {
-    if !reply.version.is_modern() {
-        return revision::fit_result(&reply.method, result, reply.version);
-    }
-    let kind = result.text("resultType");
-    let is_cacheable = method::is_cacheable(&reply.method) && kind.is_none_or(|kind| kind == "complete");
-    let for_caches =
-        [("ttlMs", json!(0)), ("cacheScope", json!("private"))].into_iter().filter(|_| is_cacheable);
-    let lacking =
-        for_caches.chain([("resultType", json!("complete"))]).filter(|(key, _)| result.count(key) == 0);
-    let own = result.object(meta::KEY).unwrap_or_default();
-    let info = own.get(meta::SERVER_INFO).unwrap_or_else(|| server_info(client));
-    let signed = own.without(|key| key == meta::SERVER_INFO).raw(meta::SERVER_INFO, &info).finish();
-    let result = result.without(|key| key == meta::KEY).raw(meta::KEY, signed.as_json());
-    lacking.fold(result, |result, (key, value)| result.raw(key, &Json::from(value))).finish()
 }
 
 /// Each era has its own code for a missing resource.

@@ -3,10 +3,12 @@
 
 use super::outbox::Reply;
 use super::{Bridge, Job, Kind};
+use crate::client::subscriptions::resource_in;
 use crate::client::{CallId, CallOptions, Client};
-use crate::jsonrpc::{Id, Json, Object, ObjectBuilder, RpcError, code};
+use crate::jsonrpc::{Json, Object, ObjectBuilder, RpcError, code};
 use crate::model::{Filter, ListenParams};
-use crate::protocol::{Change, meta, method};
+use crate::protocol::result::listen_name;
+use crate::protocol::{Change, method};
 
 impl Bridge {
     /// Subscribes to the lists for a legacy host, once for each negotiation, and then answers its `initialize`.
@@ -71,12 +73,13 @@ impl Bridge {
                 granted.changes().for_each(|change| self.tell_listener(call, &change))
             }
             (_, _) if is_again => {
-                granted.changes().for_each(|it| self.out.notify(it.method(), &about(&it).finish()))
+                granted.changes().for_each(|it| self.out.notify(it.method(), &about(&it, Object::builder())))
             }
             (Kind::Listen, Some(reply)) => {
-                let params =
-                    Object::builder().raw("notifications", &Json::encode(granted).unwrap_or_default());
-                self.out.notify(method::LISTEN_ACKNOWLEDGED, &on_listen(params, &reply.id));
+                let params = listen_name(&reply.id)
+                    .to_builder()
+                    .raw("notifications", &Json::encode(granted).unwrap_or_default());
+                self.out.notify(method::LISTEN_ACKNOWLEDGED, &params.finish());
             }
             (Kind::Lists, reply) => reply.take().into_iter().for_each(|reply| self.greet(reply, client)),
             (_, reply) => {
@@ -95,7 +98,7 @@ impl Bridge {
 
     pub(super) fn tell_listener(&mut self, call: CallId, change: &Change) {
         if let Some(Job { reply: Some(reply), kind: Kind::Listen }) = self.jobs.get(&call) {
-            self.out.notify(change.method(), &on_listen(about(change), &reply.id));
+            self.out.notify(change.method(), &about(change, listen_name(&reply.id).to_builder()));
         }
     }
 }
@@ -110,15 +113,6 @@ pub(super) fn is_change(name: &str) -> bool {
     name == method::RESOURCE_UPDATED || Change::LISTS.iter().any(|list| list.method() == name)
 }
 
-pub(super) fn on_listen(members: ObjectBuilder, listen: &Id) -> Object {
-    let meta = Object::builder().raw(meta::SUBSCRIPTION_ID, listen.as_json()).finish();
-    members.raw(meta::KEY, meta.as_json()).finish()
-}
-
-fn about(change: &Change) -> ObjectBuilder {
-    if let Change::Resource(uri) = change { Object::builder().text("uri", uri) } else { Object::builder() }
-}
-
-fn resource_in(params: &Object) -> Change {
-    Change::resource(params.text("uri").unwrap_or_default())
+fn about(change: &Change, members: ObjectBuilder) -> Object {
+    if let Change::Resource(uri) = change { members.text("uri", uri) } else { members }.finish()
 }

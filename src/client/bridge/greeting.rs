@@ -3,7 +3,6 @@
 use serde_json::json;
 
 use super::Bridge;
-use super::calls::fitted;
 use super::outbox::Reply;
 use crate::client::Client;
 use crate::client::session::Session;
@@ -39,8 +38,7 @@ impl Bridge {
                 result.text("protocolVersion", reply.version.as_str()).raw("serverInfo", &server_info(client))
             }
         };
-        let result = fitted(&reply, result.finish(), client);
-        self.out.answer(reply, Ok(result));
+        self.out.pass_on(reply, result.finish(), server_info(client));
     }
 }
 

@@ -11,9 +11,9 @@ mod questions;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
-use serde_json::json;
 
 use self::calls::Forwarded;
 use self::outbox::{Batch, Outbox, Reply};
@@ -22,7 +22,8 @@ use super::{CallId, CallOptions, Client, Error, ErrorKind, Event, InputId};
 use crate::jsonrpc::{
     self, Id, Message, Notification, Object, Packet, Request, RpcError, code, encode_error,
 };
-use crate::protocol::{Change, Level, Version, meta, method};
+use crate::protocol::result::listen_end;
+use crate::protocol::{Change, Version, meta, method, request};
 use crate::stdio::{Decoder, TooLong};
 use crate::time::Now;
 
@@ -39,6 +40,8 @@ pub(crate) struct Bridge {
     /// A legacy server has been asked for its logs, on behalf of a modern host.
     has_logs: bool,
     has_ended: bool,
+    /// How long a call that may be slow can stay silent.
+    patience: Duration,
 }
 
 /// A call or a subscription of the client's, and the host's request that waits for it.
@@ -62,7 +65,7 @@ enum Kind {
 }
 
 impl Bridge {
-    pub(crate) fn new(client: &Client) -> Self {
+    pub(crate) fn new(client: &Client, options: &CallOptions) -> Self {
         Self {
             decoder: Decoder::new(client.limits.max_message),
             out: Outbox::new(client.limits.max_message),
@@ -72,6 +75,7 @@ impl Bridge {
             watched_epoch: None,
             has_logs: false,
             has_ended: false,
+            patience: options.timeout.unwrap_or(client.limits.max_call_time.max(client.limits.timeout)),
         }
     }
 
@@ -189,7 +193,7 @@ impl Bridge {
         let version =
             if is_modern { Version::NEWEST } else { self.session.unwrap_or(Version::NEWEST_LEGACY) };
         let mut reply = Reply { id, method, meta, version, batch };
-        if let Some(refusal) = refusal(&reply, &params) {
+        if let Err(refusal) = check(&reply, &params) {
             return self.out.answer(reply, Err(refusal));
         }
         match &*reply.method {
@@ -252,7 +256,7 @@ impl Bridge {
             }
             (Kind::Lists, Some(reply), _) => self.greet(reply, client),
             (Kind::Listen, Some(reply), Err(error)) if matches!(error.kind(), ErrorKind::Closed) => {
-                let end = changes::on_listen(Object::builder().text("resultType", "complete"), &reply.id);
+                let end = listen_end(&reply.id);
                 self.out.answer(reply, Ok(end));
             }
             (_, Some(reply), result) => self.out.answer(reply, result.map_err(|error| for_host(&error))),
@@ -272,30 +276,17 @@ impl Bridge {
     }
 }
 
-/// What is wrong with a request, whatever the server.
-fn refusal(Reply { method, meta, version, .. }: &Reply, params: &Object) -> Option<RpcError> {
-    let invalid = |message: String| Some(RpcError::new(code::INVALID_PARAMS, message));
-    let (level, is_known) = match version.is_modern() {
-        true => (meta.get(meta::LOG_LEVEL), !method::is_legacy_only(method)),
-        false => (
-            (method == method::SET_LOG_LEVEL).then(|| params.get("level").unwrap_or_default()),
-            ![method::DISCOVER, method::LISTEN].contains(&&**method),
-        ),
-    };
-    if version.is_modern() && meta.text(meta::PROTOCOL_VERSION).as_deref() != Some(version.as_str()) {
-        let (supported, requested) = (Version::ALL.map(Version::as_str), meta.text(meta::PROTOCOL_VERSION));
-        let data = Some(json!({ "supported": supported, "requested": requested }).into());
-        Some(RpcError { data, ..RpcError::new(code::UNSUPPORTED_VERSION, "Unsupported protocol version") })
-    } else if version.is_modern() && meta.object(meta::CLIENT_CAPABILITIES).is_none() {
-        invalid(format!("_meta lacks {}", meta::CLIENT_CAPABILITIES))
-    } else if !is_known {
-        Some(RpcError::new(code::METHOD_NOT_FOUND, "Method not found"))
-    } else if level.is_some_and(|level| level.decode::<Level>().is_err()) {
-        invalid("Unknown log level".into())
-    } else if [method::SUBSCRIBE, method::UNSUBSCRIBE].contains(&&**method) && params.text("uri").is_none() {
-        invalid("uri must be a string".into())
-    } else {
-        None
+/// Finds what is wrong with a request, whatever the server.
+fn check(Reply { method, meta, version, .. }: &Reply, params: &Object) -> Result<(), RpcError> {
+    if version.is_modern() {
+        request::check_meta(meta)?;
+        request::modern_version(&request::named_version(meta)?)?;
+    }
+    match &**method {
+        name if !method::exists_in(name, *version) => Err(request::unknown_method()),
+        method::SET_LOG_LEVEL => request::level_to_set(params).map(drop),
+        method::SUBSCRIBE | method::UNSUBSCRIBE => request::subscribed_uri(params).map(drop),
+        _ => Ok(()),
     }
 }
 

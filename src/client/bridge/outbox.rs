@@ -5,7 +5,8 @@ use std::sync::{Arc, Mutex};
 use bytes::Bytes;
 
 use crate::buffer::Body;
-use crate::jsonrpc::{Id, Object, RpcError, encode_notification, encode_response};
+use crate::jsonrpc::{Id, Json, Object, RpcError, encode_notification, encode_response};
+use crate::protocol::result::Encoder;
 use crate::protocol::{Version, method};
 use crate::stdio::encode;
 use crate::sync::lock;
@@ -59,6 +60,12 @@ impl Outbox {
 
     pub(super) fn answer(&mut self, reply: Reply, outcome: Result<Object, RpcError>) {
         let answer = encode_response(&reply.id, outcome.as_ref());
+        self.end(reply, Some(answer));
+    }
+
+    /// Answers with a result of the server's, put into the host's revision.
+    pub(super) fn pass_on(&mut self, reply: Reply, result: Object, server_info: Json) {
+        let answer = Encoder::new(server_info).encode(&reply.id, &reply.method, reply.version, result);
         self.end(reply, Some(answer));
     }
 

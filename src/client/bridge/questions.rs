@@ -12,7 +12,7 @@ use super::{Bridge, Job, Kind};
 use crate::client::{CallId, Client, InputId};
 use crate::jsonrpc::{Id, Json, Object, RpcError, code, encode_request};
 use crate::model::InputRequest;
-use crate::protocol::{meta, method, revision};
+use crate::protocol::{meta, method};
 
 const STATE: &str = "requestState";
 const OURS: &str = "mcp-sansio-bridge:";
@@ -29,11 +29,7 @@ impl Bridge {
         match self.session.filter(|_| !is_modern) {
             _ if self.has_ended => refuse(input, client),
             Some(version) => {
-                let mut params = request.members();
-                if request.is_for_url() && params.get("elicitationId").is_none() {
-                    params = params.to_builder().text("elicitationId", &input.0.to_string()).finish();
-                }
-                let params = revision::fit_params(&request.method, params, version);
+                let params = request.legacy_members(&input.0.to_string(), version);
                 self.out.send(encode_request(input.0, &request.method, &params, &[]));
                 self.asked.insert(input);
                 if let Some(Job { kind: Kind::Forwarded(it), .. }) =

@@ -62,7 +62,7 @@ impl Client {
         let polled = lock(&running.flow).as_mut().poll(&mut Context::from_waker(Waker::noop()));
         let (need, exchange) = (auth.world.shared().need.take(), self.wire.next_id());
         let seen = auth.world.shared().seen.take();
-        self.observer.iter().zip(seen).for_each(|(observer, seen)| (observer.see)(seen));
+        self.observer.iter().zip(seen).for_each(|(observer, seen)| observer.tell(seen));
         let is_with_person = matches!(need, Some(Need::Person(_)));
         let output = match (polled, need) {
             (Poll::Ready(outcome), _) => return self.end_flow(outcome),

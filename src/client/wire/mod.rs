@@ -21,7 +21,7 @@ use self::exchange::Exchange;
 pub(super) use self::exchange::{Answer, Heard};
 pub(super) use self::failure::{Failure, Nature, Position};
 pub(super) use self::link::Link;
-pub(super) use self::outgoing::{Outgoing, is_secret};
+pub(super) use self::outgoing::Outgoing;
 pub(crate) use self::target::Target;
 use super::{CallId, ExchangeId, Limits, Output, TransportError};
 use crate::time::{Instant, Now};

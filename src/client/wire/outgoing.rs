@@ -10,17 +10,11 @@ use smallvec::SmallVec;
 use super::{CookieJar, Link, Target};
 use crate::buffer::Body;
 use crate::client::CallId;
+use crate::client::headers::secrets_in;
 use crate::protocol::Version;
 use crate::protocol::header::{AGENT, PROTOCOL_VERSION, SESSION_ID};
 use crate::sse;
-
-/// Shorter values are no secrets, and masking them would garble ordinary words.
-const SHORTEST_SECRET: usize = 6;
-
-/// Negotiation reads the versions in a masked error.
-pub(in crate::client) fn is_secret(word: &&str) -> bool {
-    word.len() >= SHORTEST_SECRET && Version::parse(word).is_none()
-}
+use crate::text::mask;
 
 #[derive(Clone)]
 pub(in crate::client) struct Outgoing {
@@ -126,17 +120,16 @@ impl Outgoing {
         request
     }
 
-    /// Hides this request's secrets in a server's text, since servers like to quote the token they refuse.
+    /// Hides this request's secrets in a server's text.
     pub(super) fn mask(&self, text: &str) -> String {
         let values = self
             .users_headers()
             .flat_map(HeaderMap::values)
             .chain(&self.link.session_id)
             .chain(&self.bearer.token);
-        // The last word leaves out a scheme such as `Bearer`.
-        let words = values.filter_map(|value| value.to_str().ok()?.rsplit(' ').next());
-        let secrets = words.chain(self.link.target.query_values()).filter(is_secret);
-        secrets.fold(text.to_owned(), |text, secret| text.replace(secret, "***"))
+        let secrets = values.filter_map(|value| value.to_str().ok()).flat_map(secrets_in);
+        // Negotiation reads the versions in a masked error.
+        mask(text, secrets.chain(self.link.target.query_values()).filter(|it| Version::parse(it).is_none()))
     }
 
     fn users_headers(&self) -> impl Iterator<Item = &HeaderMap> {

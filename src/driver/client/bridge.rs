@@ -1,5 +1,6 @@
 //! Moves a bridge's lines to and from its host.
 
+use std::any::Any;
 use std::future::poll_fn;
 use std::io::{self, IoSlice};
 use std::sync::Arc;
@@ -10,16 +11,46 @@ use bytes::{Buf, Bytes};
 
 use super::Client;
 use super::shared::{Shared, State};
-use crate::client::Bridge;
+use crate::client::{Bridge, CallId, Client as Machine, Event};
 use crate::driver::read::poll_bytes;
 use crate::host::Socket;
 
 /// How long calls may go on once the host has closed its end, and then how long it has to read their answers.
 const GRACE: Duration = Duration::from_secs(5);
 
-pub(super) struct Bridging {
-    pub machine: Bridge,
-    pub waker: Option<Waker>,
+/// How the driver holds a bridge, so that a program that makes none links none of its code.
+pub(super) trait Attached: Any + Send {
+    fn owns(&self, call: CallId) -> bool;
+    fn takes(&self, event: &Event) -> bool;
+    /// Returns whom to wake for the lines that this leads to.
+    fn handle_event(&mut self, event: Event, client: &mut Machine) -> Option<Waker>;
+}
+
+struct Bridging {
+    machine: Bridge,
+    waker: Option<Waker>,
+}
+
+impl Attached for Bridging {
+    fn owns(&self, call: CallId) -> bool {
+        self.machine.owns(call)
+    }
+
+    fn takes(&self, event: &Event) -> bool {
+        self.machine.takes(event)
+    }
+
+    fn handle_event(&mut self, event: Event, client: &mut Machine) -> Option<Waker> {
+        self.machine.handle_event(event, client);
+        self.waker.take()
+    }
+}
+
+impl Bridging {
+    fn of(attached: &mut Option<Box<dyn Attached>>) -> &mut Self {
+        let bridge = attached.as_deref_mut().and_then(|it| (it as &mut dyn Any).downcast_mut());
+        bridge.expect("it is never taken away")
+    }
 }
 
 struct Talk<'a> {
@@ -34,6 +65,10 @@ impl Client {
     ///
     /// The client takes on the host's name and capabilities. The server's questions and notifications go to the
     /// host, and no longer to callbacks or to [`notifications`](Self::notifications). A client has one bridge at most.
+    ///
+    /// The host can cancel a call, so a silent tool, prompt or read is given
+    /// [`max_call_time`](crate::client::Limits::max_call_time), unless this handle's
+    /// [options](super::Options::timeout) have a timeout.
     pub async fn bridge_lines(&self, socket: Box<dyn Socket>) -> io::Result<()> {
         let shared = &self.owner.0;
         {
@@ -41,7 +76,8 @@ impl Client {
             if state.bridge.is_some() {
                 return Err(io::Error::other("the client has a bridge already"));
             }
-            state.bridge = Some(Box::new(Bridging { machine: Bridge::new(&state.machine), waker: None }));
+            let machine = Bridge::new(&state.machine, &self.options.call);
+            state.bridge = Some(Box::new(Bridging { machine, waker: None }));
         }
         let mut talk = Talk { shared, socket, unwritten: Bytes::new() };
         let served = async {
@@ -57,7 +93,7 @@ impl Client {
 
 impl Talk<'_> {
     fn with<T>(&self, look: impl FnOnce(&mut Bridging) -> T) -> T {
-        look(self.shared.lock().bridge.as_mut().expect("it is never taken away"))
+        look(Bridging::of(&mut self.shared.lock().bridge))
     }
 
     /// Ends when the input has, and writes meanwhile.
@@ -70,7 +106,7 @@ impl Talk<'_> {
             let chunk = ready!(poll_bytes(&mut *self.socket, cx))?;
             let has_ended = chunk.is_empty();
             self.shared.update(|State { bridge, machine, .. }, now| {
-                bridge.as_mut().map(|bridge| bridge.machine.handle_input(chunk, machine, now))
+                Bridging::of(bridge).machine.handle_input(chunk, machine, now)
             });
             if has_ended {
                 return Poll::Ready(Ok(()));

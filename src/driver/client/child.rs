@@ -17,9 +17,6 @@ use crate::time::Instant;
 /// How often it reads before other tasks get a turn, since a process can write faster than it is understood.
 const READS_IN_A_TURN: usize = 4;
 
-/// Shorter values are no secrets, and masking them would garble ordinary words.
-const SHORTEST_SECRET: usize = 6;
-
 /// What the machine has for one process.
 #[derive(Default)]
 pub(super) struct Stdin {
@@ -59,11 +56,7 @@ impl Child {
             Ok(mut process) => {
                 poll_fn(|cx| self.poll(process.socket(), cx)).await;
                 let mut exit = process.end(self.shared.limits.close_wait).await;
-                // Programs like to quote the key that they refuse.
-                let values = program.env.iter().filter_map(|(_, value)| value.to_str());
-                for secret in values.filter(|value| value.len() >= SHORTEST_SECRET) {
-                    exit.stderr = exit.stderr.replace(secret, "***");
-                }
+                exit.stderr = program.mask(&exit.stderr);
                 TransportError::broken(exit)
             }
         };

@@ -4,12 +4,12 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{Client, invalid};
-use crate::client::{Error, ErrorKind, Outcome, Page, Pager};
+use crate::client::{Error, ErrorKind, Page, Pager, decode_result};
 use crate::jsonrpc::{Json, Object, code};
 use crate::model::{
     CallToolResult, CompleteParams, CompleteResult, Completion, GetPromptResult, ListPromptsResult,
     ListResourceTemplatesResult, ListResourcesResult, ListToolsResult, Prompt, ReadResourceResult, Resource,
-    ResourceTemplate, Tool,
+    ResourceTemplate, Tool, prompt_params,
 };
 use crate::protocol::{Level, method};
 
@@ -33,7 +33,7 @@ impl Client {
             }
             _ => return Err(invalid("a tool's arguments must be a JSON object")),
         };
-        decode(self.call(method::CALL_TOOL.into(), params).await?)
+        decode_result(self.call(method::CALL_TOOL.into(), params).await?)
     }
 
     /// Lists the server's prompts, through all of their pages.
@@ -44,12 +44,9 @@ impl Client {
     /// Fills in a prompt with arguments that encode as a JSON object, or with `()` for none. The protocol has only
     /// text for them, so any other value is sent as its JSON, and `null` is left out.
     pub async fn get_prompt(&self, name: &str, arguments: impl Serialize) -> Result<GetPromptResult, Error> {
-        let mut texts = Object::builder();
-        for (key, value) in super::object(&arguments)?.iter().filter(|(_, value)| !value.is_null()) {
-            texts = texts.text(&key, &value.to_text().unwrap_or(value.as_str().into()));
-        }
-        let params = Object::builder().text("name", name).raw("arguments", texts.finish().as_json());
-        decode(self.call(method::GET_PROMPT.into(), params.finish()).await?)
+        decode_result(
+            self.call(method::GET_PROMPT.into(), prompt_params(name, &super::object(&arguments)?)).await?,
+        )
     }
 
     /// Lists the server's resources, through all of their pages.
@@ -67,13 +64,15 @@ impl Client {
 
     /// Reads a resource.
     pub async fn read_resource(&self, uri: &str) -> Result<ReadResourceResult, Error> {
-        decode(self.call(method::READ_RESOURCE.into(), Object::builder().text("uri", uri).finish()).await?)
+        decode_result(
+            self.call(method::READ_RESOURCE.into(), Object::builder().text("uri", uri).finish()).await?,
+        )
     }
 
     /// Asks for values of a prompt's or a template's argument.
     pub async fn complete(&self, params: &CompleteParams) -> Result<Completion, Error> {
         let result = self.call(method::COMPLETE.into(), super::object(params)?).await?;
-        decode(result).map(|result: CompleteResult| result.completion)
+        decode_result(result).map(|result: CompleteResult| result.completion)
     }
 
     /// Asks for log messages of this level or graver, which come as [`notifications`](Self::notifications).
@@ -118,7 +117,7 @@ impl Client {
             };
             let turned = pager.turn(&page)?;
             if turned != Page::Again {
-                all.extend(items(decode(page)?));
+                all.extend(items(decode_result(page)?));
             }
             let Page::More(next) = turned else { return Ok(all) };
             params = next;
@@ -128,14 +127,4 @@ impl Client {
 
 fn is_invalid_params(error: &Error) -> bool {
     matches!(error.kind(), ErrorKind::Rpc { error, .. } if error.code == code::INVALID_PARAMS)
-}
-
-fn decode<T: DeserializeOwned>(result: Object) -> Result<T, Error> {
-    let decoded = match result.text("resultType").as_deref() {
-        None | Some("complete") => result.as_json().decode().map_err(|error| error.to_string()),
-        Some(other) => Err(format!("its resultType is {other:?}, which this client does not handle")),
-    };
-    decoded.map_err(|problem| {
-        Error::new(ErrorKind::BadResult { problem, result: result.into() }, Outcome::Answered)
-    })
 }

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::backlog::Backlog;
-use super::bridge::Bridging;
+use super::bridge::Attached;
 use super::child::{self, Stdin};
 use super::notifications::Inbox;
 use super::subscription::{Feed, Update};
@@ -46,7 +46,7 @@ pub(super) struct State {
     pub server: Option<Arc<Server>>,
     pub closers: Vec<Waker>,
     pub is_closed: bool,
-    pub bridge: Option<Box<Bridging>>,
+    pub bridge: Option<Box<dyn Attached>>,
 }
 
 /// What the machine has for one caller.
@@ -132,14 +132,13 @@ impl State {
             match output {
                 Output::Event(event)
                     if let Some(bridge) = &mut self.bridge
-                        && bridge.machine.takes(&event) =>
+                        && bridge.takes(&event) =>
                 {
-                    bridge.machine.handle_event(event, &mut self.machine);
-                    deferred.wakers.extend(bridge.waker.take());
+                    deferred.wakers.extend(bridge.handle_event(event, &mut self.machine));
                 }
                 // A bridge's calls have no caller to carry them.
                 Output::Send { exchange, owner: Some(call), request }
-                    if self.bridge.as_ref().is_some_and(|bridge| bridge.machine.owns(call)) =>
+                    if self.bridge.as_ref().is_some_and(|bridge| bridge.owns(call)) =>
                 {
                     deferred.starts.push(Box::new(move |shared| background::send(shared, exchange, request)));
                 }

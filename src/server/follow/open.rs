@@ -2,10 +2,11 @@
 
 use http::StatusCode;
 
-use crate::jsonrpc::{Object, Request, encode_notification, encode_result};
+use crate::jsonrpc::{Request, encode_notification, encode_result};
 use crate::model::{Filter, ListenParams};
 use crate::protocol::header::LAST_EVENT_ID;
-use crate::protocol::{Change, Generation, Version, meta, method};
+use crate::protocol::result::{listen_end, listen_name};
+use crate::protocol::{Change, Generation, Version, method};
 use crate::server::exchange::Stage;
 use crate::server::pipeline::Then;
 use crate::server::refusal::{Checked, Refusal};
@@ -43,11 +44,10 @@ impl Exchange {
         self.check_subscriptions(asked.uris.as_ref().map_or(0, Vec::len))?;
         let granted: Filter =
             asked.changes().filter(|change| constant.capabilities.announces(change)).collect();
-        let name = Object::builder().raw(meta::SUBSCRIPTION_ID, request.id.as_json()).finish();
-        let name = Object::builder().raw(meta::KEY, name.as_json()).finish();
+        let name = listen_name(&request.id);
         let acknowledged =
             name.to_builder().member("notifications", &granted).map_err(|_| CallError::internal())?;
-        let mut farewell = vec![encode_result(&request.id, &name, &[&constant.defaults[0].1])];
+        let mut farewell = vec![encode_result(&request.id, &listen_end(&request.id), &[])];
         if self.route == Route::Pipe {
             // There is no stream to close, so the specification has this stand for it.
             let params = name.to_builder().raw("requestId", request.id.as_json()).finish();

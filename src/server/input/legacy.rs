@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{Inputs, Record};
 use crate::jsonrpc::{Id, Json, Object, Response, RpcError, code, encode_notification, encode_request_as};
 use crate::model::InputRequest;
-use crate::protocol::{method, revision};
+use crate::protocol::method;
 use crate::server::call::Said;
 use crate::server::pipeline::Then;
 use crate::server::refusal::Checked;
@@ -37,11 +37,7 @@ impl Exchange {
         for (index, (key, question)) in std::mem::take(&mut round.unsent).into_iter().enumerate() {
             // An id starts with its stream's number, which tells any replica where the answer must go.
             let id = format!("{stream:x}-{}-{}-{index}", round.call.key.0, round.record.rounds);
-            let mut params = question.members();
-            if question.is_for_url() && params.get("elicitationId").is_none() {
-                params = params.to_builder().text("elicitationId", &id).finish();
-            }
-            let params = revision::fit_params(&question.method, params, round.call.version);
+            let params = question.legacy_members(&id, round.call.version);
             self.write(encode_request_as(&Id::text(&id), &question.method, &params).into_bytes(), false);
             round.open.insert(id, key);
         }

@@ -136,8 +136,7 @@ impl Exchange {
                 return self.open_listen(&request).map_err(|refusal| refusal.about(Some(&request.id)));
             }
             (method::DISCOVER, true) => Ok(self.server.0.constant.discover.clone()),
-            (method::DISCOVER | method::LISTEN, false) => Err(CallError::method_not_found()),
-            (name, true) if method::is_legacy_only(name) => Err(CallError::method_not_found()),
+            (name, _) if !method::exists_in(name, version) => Err(CallError::method_not_found()),
             (method::PING, _) => Ok(Object::default()),
             (method::INITIALIZE, _) => self.initialize(&request.params, &mut to_store),
             (method::SET_LOG_LEVEL, _) => self.set_log_level(&request.params, &mut to_store),

@@ -1,13 +1,12 @@
 //! Stage 8: which era a request belongs to, and whether it keeps that era's rules.
 
 use http::{HeaderMap, HeaderName, HeaderValue};
-use serde_json::json;
 
 use super::body::{Member, Posted};
 use super::route::{Route, not_allowed};
 use crate::jsonrpc::{Message, Object, Request, code};
 use crate::protocol::header::{METHOD, NAME, PROTOCOL_VERSION, decode_value, encode_value};
-use crate::protocol::{Level, Version, meta, method};
+use crate::protocol::{Level, Version, meta, method, request};
 use crate::server::refusal::{Checked, Refusal};
 
 /// The version that the request's header names, if it is one of ours.
@@ -64,7 +63,7 @@ pub(super) fn no_batch() -> Box<Refusal> {
 fn check_legacy(headers: &HeaderMap) -> Checked {
     match headers.get(PROTOCOL_VERSION) {
         Some(named) if named_version(headers).is_none() => {
-            Err(unsupported(named.to_str().unwrap_or("?"), |_| true))
+            Err(Refusal::of(request::unsupported(named.to_str().unwrap_or("?"))))
         }
         _ => Ok(()),
     }
@@ -77,24 +76,14 @@ fn check_modern(
     headers: Option<&HeaderMap>,
     answered_as: &mut HeaderValue,
 ) -> Checked<Option<Level>> {
-    let invalid =
-        |key, kind| Refusal::bad_request(code::INVALID_PARAMS, format!("_meta needs {key:?}, as {kind}"));
-    let named =
-        given.text(meta::PROTOCOL_VERSION).ok_or_else(|| invalid(meta::PROTOCOL_VERSION, "a string"))?;
+    let named = request::named_version(given).map_err(Refusal::of)?;
     // A proxy would refuse an answer with an overlong header.
     if *answered_as != *named && named.len() <= 64 {
         *answered_as = encode_value(&named);
     }
-    let capabilities = given.get(meta::CLIENT_CAPABILITIES).filter(|json| json.as_bytes().starts_with(b"{"));
-    capabilities.ok_or_else(|| invalid(meta::CLIENT_CAPABILITIES, "an object"))?;
-    let level = given.get(meta::LOG_LEVEL).map(|level| level.decode()).transpose();
-    let level = level.map_err(|_| invalid(meta::LOG_LEVEL, "a log level if it is there"))?.flatten();
-
+    let level = request::check_meta(given).map_err(Refusal::of)?;
     headers.map_or(Ok(()), |headers| check_mirrors(request, &named, headers))?;
-    match Version::parse(&named) {
-        Some(version) if version.is_modern() => Ok(level),
-        refused => Err(unsupported(&named, |version| Some(version) != refused)),
-    }
+    request::modern_version(&named).map(|_| level).map_err(Refusal::of)
 }
 
 fn check_mirrors(request: &Request, version: &str, headers: &HeaderMap) -> Checked {
@@ -116,12 +105,4 @@ fn mirrors(headers: &HeaderMap, name: &HeaderName, agrees: impl FnOnce(&HeaderVa
         None => "is missing",
     };
     Err(Refusal::bad_request(code::HEADER_MISMATCH, format!("Header mismatch: {name} {problem}")))
-}
-
-fn unsupported(requested: &str, is_offered: impl Fn(Version) -> bool) -> Box<Refusal> {
-    let supported: Vec<_> =
-        Version::ALL.into_iter().filter(|&version| is_offered(version)).map(Version::as_str).collect();
-    let mut refusal = Refusal::bad_request(code::UNSUPPORTED_VERSION, "Unsupported protocol version");
-    refusal.error.data = Some(json!({ "supported": supported, "requested": requested }).into());
-    refusal
 }

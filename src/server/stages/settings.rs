@@ -3,7 +3,7 @@
 use http::HeaderValue;
 
 use crate::jsonrpc::Object;
-use crate::protocol::{Change, Generation, Version};
+use crate::protocol::{Change, Generation, Version, request};
 use crate::server::store::{StoreOp, Topic, Update};
 use crate::server::{CallError, Exchange};
 
@@ -32,9 +32,7 @@ impl Exchange {
     }
 
     pub(super) fn set_log_level(&mut self, params: &Object, to_store: &mut Option<StoreOp>) -> Outcome {
-        let level = params.get("level").and_then(|level| level.decode().ok());
-        let level = level.ok_or_else(|| CallError::invalid_params("level is no log level"))?;
-        *to_store = self.update(Update::LogLevel(level));
+        *to_store = self.update(Update::LogLevel(request::level_to_set(params)?));
         Ok(Object::default())
     }
 
@@ -44,7 +42,7 @@ impl Exchange {
         is_subscribed: bool,
         to_store: &mut Option<StoreOp>,
     ) -> Outcome {
-        let uri = params.text("uri").ok_or_else(|| CallError::invalid_params("uri must be a string"))?;
+        let uri = request::subscribed_uri(params)?;
         let is_offered = self.server.0.constant.capabilities.announces(&Change::resource(&uri));
         let (_, session) = self.session().filter(|_| is_offered).ok_or_else(CallError::method_not_found)?;
         let topic = Topic::of(&uri);

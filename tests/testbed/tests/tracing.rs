@@ -28,6 +28,12 @@ fn requests_refusals_and_sessions_are_logged_without_secrets_or_forged_lines() {
     client.request("a\nFORGED \u{1b}[2J", ()).unwrap_err();
     client.close();
     server.shutdown(Duration::from_secs(5));
+    #[cfg(unix)]
+    {
+        let program = mcp_sansio_blocking::Program::new("sh").args(["-c", "echo bad $KEY >&2"]);
+        connect(program.env("KEY", "env-secret")).unwrap_err();
+        assert!(log::text().contains("stderr=bad ***"));
+    }
 
     let log = log::text();
     for words in [

@@ -108,7 +108,7 @@ fn listen(stderr: ChildStderr, program: &Program, report: &SharedReport) {
         match &program.on_stderr {
             // If a panic ended this thread, the process would die of its next line.
             Some(on_stderr) => drop(catch_unwind(AssertUnwindSafe(|| on_stderr(&text)))),
-            None => tracing::info!(program = ?program.name, stderr = %Printable(&text)),
+            None => tracing::info!(program = ?program.name, stderr = %Printable(&program.mask(&text))),
         }
         line.clear();
     }
