@@ -5,8 +5,8 @@ use std::io::{self, Read};
 
 use mcp_sansio_tokio::{Json, Object, json};
 
+use crate::encoding::text_of;
 use crate::failure::Failure;
-use crate::servers_file::text_of;
 
 enum Given {
     Json(Json),
@@ -73,17 +73,11 @@ impl Arguments {
         object.map(|object| object.finish()).map_err(Failure::Usage)
     }
 
-    /// A prompt takes only text, so any other value is sent as its JSON, and `null` is left out.
-    pub(crate) fn into_texts(self) -> Result<Object, Failure> {
-        let values = self.finish(|name, texts| match texts {
+    /// For a prompt, which has no schema.
+    pub(crate) fn untyped(&self) -> Result<Object, Failure> {
+        self.finish(|name, texts| match texts {
             [text] => Ok(json!(text).into()),
             _ => Err(format!("{name} is given more than once")),
-        })?;
-        let given = values.iter().filter(|(_, value)| !value.is_null());
-        Ok(given
-            .fold(Object::builder(), |all, (name, value)| {
-                all.text(&name, &value.to_text().unwrap_or(value.as_str().into()))
-            })
-            .finish())
+        })
     }
 }

@@ -1,5 +1,6 @@
 //! From a target and its options to a client, which is closed however the command ends.
 
+use std::io::{self, IsTerminal};
 use std::pin::pin;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -7,54 +8,12 @@ use mcp_sansio_tokio::http::Uri;
 use mcp_sansio_tokio::{Client, Config, Network, OAuth, Program, Seen};
 use tokio::sync::Notify;
 
+use crate::account::Person;
+use crate::ask;
 use crate::failure::{Failure, INTERRUPTED};
-use crate::options::{Connection, Target};
-use crate::servers_file;
+use crate::options::Connection;
+use crate::target::Place;
 use crate::terminal::report;
-
-pub(crate) enum Place {
-    Url { url: String, headers: Vec<(String, String)> },
-    Program(Program),
-}
-
-impl Target {
-    /// The server, and the words that are left for the command.
-    pub(crate) fn split(&self) -> Result<(Place, &[String]), Failure> {
-        if let [name, arguments @ ..] = &*self.command {
-            // It is typed like any other command, and so gets the environment that any other would.
-            return Ok((Place::Program(Program::new(name).args(arguments).inherit_env()), &self.words));
-        }
-        let kinds =
-            "give a URL that starts with http:// or https://, a name with --config, or a command after --";
-        match (&*self.words, &self.config) {
-            ([url, rest @ ..], _) if url.contains("://") => {
-                Ok((Place::Url { url: url.clone(), headers: Vec::new() }, rest))
-            }
-            ([name, rest @ ..], Some(file)) => {
-                Ok((servers_file::find(file, name).map_err(Failure::Usage)?, rest))
-            }
-            ([], _) => Err(Failure::usage(format!("which server? Please {kinds}"))),
-            _ => Err(Failure::usage(format!("the target is no URL: {kinds}"))),
-        }
-    }
-
-    /// The server, for a command that takes nothing else.
-    pub(crate) fn place(&self) -> Result<Place, Failure> {
-        match self.split()? {
-            (place, []) => Ok(place),
-            _ => Err(Failure::usage("this command takes one server, and no other argument")),
-        }
-    }
-}
-
-impl Place {
-    pub(crate) fn url(&self) -> Result<&str, Failure> {
-        match self {
-            Self::Url { url, .. } => Ok(url),
-            Self::Program(_) => Err(Failure::usage("only a server at a URL has a sign-in")),
-        }
-    }
-}
 
 impl Connection {
     /// Whether the user gives credentials of their own, which leave no room for OAuth.
@@ -64,6 +23,21 @@ impl Connection {
         let mut names = given.chain(headers.iter().map(|(name, _)| &**name));
         url.parse::<Uri>().is_ok_and(|url| url.authority().is_some_and(|it| it.as_str().contains('@')))
             || names.any(|name| name.trim().eq_ignore_ascii_case("authorization"))
+    }
+
+    /// With the saved tokens, and a sign-in if `person` is there.
+    pub(crate) fn config_for(&self, place: Place, person: Person) -> Result<Config, Failure> {
+        let wants_oauth = matches!(place, Place::Url { .. }) && !self.has_credentials(&place);
+        self.config(place, wants_oauth.then(|| self.account.oauth(person)).transpose()?)
+    }
+
+    pub(crate) fn config_for_terminal(&self, place: Place) -> Result<Config, Failure> {
+        let person = if io::stderr().is_terminal() { Person::Present } else { Person::Absent };
+        let config = self.config_for(place, person)?;
+        Ok(match io::stdin().is_terminal() && io::stderr().is_terminal() {
+            true => config.on_form_blocking(ask::form).on_url_blocking(ask::visit),
+            false => config,
+        })
     }
 
     pub(crate) fn config(&self, place: Place, oauth: Option<OAuth>) -> Result<Config, Failure> {
@@ -115,13 +89,8 @@ impl Connection {
     }
 }
 
-/// Programs like to quote the key that they refuse. Masking short values would garble ordinary words.
 fn with_stderr(program: Program) -> Program {
-    let values = program.env.iter().filter_map(|(_, value)| value.to_str());
-    let secrets = Vec::from_iter(values.filter(|value| value.len() >= 6).map(str::to_owned));
-    program.on_stderr(move |line| {
-        report(&secrets.iter().fold(line.to_owned(), |line, it| line.replace(it, "***")))
-    })
+    program.clone().on_stderr(move |line| report(&program.mask(line)))
 }
 
 pub(crate) fn show_wire(seen: &Seen) {

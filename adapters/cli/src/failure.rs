@@ -12,6 +12,8 @@ pub(crate) const EXIT_CODES: &str = "Exit codes: 0 success, 1 the tool failed, 2
     4 the server refused the request, 5 the output could not be written, 130 interrupted.";
 pub(crate) const INTERRUPTED: u8 = 130;
 
+pub(crate) type Ended = Result<(), Failure>;
+
 pub(crate) enum Failure {
     /// The tool's result has said why.
     Tool,

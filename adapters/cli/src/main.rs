@@ -1,12 +1,16 @@
 //! The `mcp-sansio` program: shows what any MCP server speaks, uses it, and bridges it to stdio.
 
 mod account;
+mod advice;
 mod arguments;
 mod ask;
 mod commands;
 mod connection;
 mod demo;
+mod encoding;
 mod failure;
+mod fetch;
+mod listen;
 mod listing;
 mod options;
 mod probe;
@@ -14,6 +18,7 @@ mod save;
 mod schema;
 mod servers_file;
 mod show;
+mod target;
 mod terminal;
 mod variables;
 

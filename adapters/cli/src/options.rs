@@ -98,7 +98,7 @@ pub(crate) struct Connection {
     /// Sends a header; ${NAME} in its value stands for that environment variable
     #[arg(short = 'H', long = "header", value_name = "NAME: VALUE")]
     pub headers: Vec<String>,
-    /// How long to wait for an answer or for progress [default: 60]
+    /// How long to wait for an answer or for progress [default: 60; for a tool, prompt or read in `bridge`, 3600]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     pub timeout: Option<Duration>,
     /// Speaks only this generation of the protocol

@@ -1,14 +1,15 @@
 //! Shows how a connection is made, and what is at its other end.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
 use mcp_sansio_tokio::http::StatusCode;
 use mcp_sansio_tokio::model::Server;
-use mcp_sansio_tokio::{Client, Error, ErrorKind, Json, Object, Reply, Seen, json};
+use mcp_sansio_tokio::{Client, Error, ErrorKind, Json, Object, Options, Reply, Seen, json, method};
 use serde::Serialize;
 
 use crate::account::Person;
-use crate::commands::configure;
+use crate::advice::advice;
 use crate::connection::show_wire;
 use crate::failure::Failure;
 use crate::options::Plain;
@@ -39,7 +40,7 @@ struct Step {
 
 #[derive(Default, Serialize)]
 #[serde(tag = "kind", rename_all = "camelCase", rename_all_fields = "camelCase")]
-enum SignIn {
+pub(crate) enum SignIn {
     #[default]
     Unknown,
     /// Nothing was sent, and nothing was asked for.
@@ -74,7 +75,7 @@ pub(crate) async fn run(&Plain { json, ref connection, .. }: &Plain) -> Result<(
         Ok(url) if connection.account.has_tokens(url) => SignIn::SavedTokens,
         _ => SignIn::None,
     };
-    let config = configure(connection, place, Person::Absent)?.observe({
+    let config = connection.config_for(place, Person::Absent)?.observe({
         let findings = findings.clone();
         move |seen| {
             if is_verbose {
@@ -84,7 +85,7 @@ pub(crate) async fn run(&Plain { json, ref connection, .. }: &Plain) -> Result<(
         }
     });
     let work = async |client: &Client| {
-        let outcome = examine(client, |server| findings.get().describe(server, is_stdio)).await;
+        let outcome = examine(client, &findings, is_stdio, !json).await;
         let mut findings = findings.get();
         findings.conclude(outcome.as_ref().err(), sent, is_stdio);
         let text =
@@ -95,14 +96,19 @@ pub(crate) async fn run(&Plain { json, ref connection, .. }: &Plain) -> Result<(
     connection.with_client(config, work).await
 }
 
-async fn examine(client: &Client, describe: impl FnOnce(&Server)) -> Result<(), Error> {
-    let server = client.server().await?;
-    describe(&server);
-    // Some servers want a sign-in only once they are used.
-    if server.capabilities.tools.is_some() {
-        client.list_tools().await?;
+async fn examine(client: &Client, findings: &Shared, is_stdio: bool, is_shown: bool) -> Result<(), Error> {
+    // Each step has its own timeout. If the whole ran out first, the step under way would never be shown.
+    let server = client.with(Options::new().timeout(Duration::from_secs(24 * 3600))).server().await?;
+    findings.get().describe(&server, is_stdio);
+    if server.capabilities.tools.is_none() {
+        return Ok(());
     }
-    Ok(())
+    // Some servers want a sign-in only once they are used.
+    let start = Instant::now();
+    client.list_tools().await.map(drop).inspect_err(|error| {
+        let (got, took) = (Err(error.kind().clone()), start.elapsed());
+        findings.get().note(Seen::Step { tried: method::LIST_TOOLS, got, took }, is_shown);
+    })
 }
 
 impl Findings {
@@ -189,44 +195,4 @@ fn capabilities(all: Json) -> String {
     };
     let all = Vec::from_iter(members(all).iter().map(|(name, details)| describe(&name, members(details))));
     if all.is_empty() { "none".into() } else { all.join(", ") }
-}
-
-fn advice(cause: &ErrorKind, sign_in: &SignIn, is_stdio: bool) -> &'static str {
-    const PATH: &str = "Check the URL's path: most servers are at /mcp, and older ones at /sse.";
-    let status = match cause {
-        ErrorKind::Status(reply) | ErrorKind::NoAnswer { reply, .. } => reply.status.as_u16(),
-        ErrorKind::Rpc { status, .. } => status.map_or(0, |status| status.as_u16()),
-        _ => 0,
-    };
-    match (cause, sign_in) {
-        (ErrorKind::OAuth(_), SignIn::OAuth { registers_clients: true, .. }) => {
-            "Run `mcp-sansio login` on this target."
-        }
-        (ErrorKind::OAuth(_), SignIn::OAuth { .. }) => {
-            "Register a client with the issuer, and run `mcp-sansio login --client-id ID` on this target."
-        }
-        (_, SignIn::Other { .. }) => "Give a valid key or token, as in -H 'Authorization: Bearer ${TOKEN}'.",
-        (ErrorKind::NoSharedVersion { .. }, _) => {
-            "Leave out any --generation, or update whichever end is older."
-        }
-        (ErrorKind::Timeout(_), _) => "Give a longer --timeout, and add -v to see what does come.",
-        _ if is_stdio => "Run the command by itself: it must start, and speak MCP on stdin and stdout.",
-        (ErrorKind::Transport(error), _) if error.to_string().contains("certificate") => {
-            "Check the host's name. If a private authority has signed its certificate, give that with --ca."
-        }
-        (ErrorKind::Transport(_), _) => {
-            "Check that the server runs at this host and port, whether it is http or https, and any HTTPS_PROXY."
-        }
-        (ErrorKind::Redirect { .. }, _) => "If you trust where the redirect points, give that URL.",
-        (ErrorKind::ForeignEndpoint(_), _) => {
-            "Use the origin that the server names, or mend its public address."
-        }
-        _ if status == 403 => {
-            "Check the rights of your credentials, and that the server allows this host name."
-        }
-        _ if status == 429 => "Wait, and probe again.",
-        _ if status >= 500 => "Look at the logs of the server and of any proxy in front of it.",
-        _ if status != 0 => PATH,
-        _ => "Add -v to see the wire.",
-    }
 }

@@ -1,26 +1,18 @@
 //! The file in which an editor keeps its servers.
 
 use std::collections::BTreeMap;
-use std::io;
 use std::path::Path;
 
 use jsonc_parser::ParseOptions;
 use mcp_sansio_tokio::Program;
 use serde_json::{Map, Value};
 
-use crate::connection::Place;
+use crate::encoding::text_of;
+use crate::target::Place;
 use crate::variables::Variables;
 
 /// Where editors have their servers. VS Code's settings may spell the nesting as one key.
 const SECTIONS: [&str; 5] = ["/mcpServers", "/servers", "/mcp/servers", "/mcp/mcpServers", "/mcp.servers"];
-
-/// UTF-8, or what a byte order mark says.
-pub(crate) fn text_of(bytes: io::Result<Vec<u8>>) -> Result<String, String> {
-    match encoding_rs::UTF_8.decode(&bytes.map_err(|error| error.to_string())?) {
-        (text, _, false) => Ok(text.into_owned()),
-        _ => Err("the text is not UTF-8".into()),
-    }
-}
 
 pub(crate) fn find(file: &Path, name: &str) -> Result<Place, String> {
     read(file, name).map_err(|problem| format!("{}: {problem}", file.display()))
@@ -76,9 +68,6 @@ impl Entry<'_> {
     }
 
     fn program(&self) -> Result<Program, String> {
-        if self.get("envFile").is_some() {
-            return Err(r#""envFile" is not read: name its variables in "env""#.into());
-        }
         let mut program = Program::new(self.text("command")?.ok_or(r#"it has no "command" and no "url""#)?);
         if let Some(args) = self.get("args") {
             let args = args.as_array().ok_or(r#""args" must be an array"#)?;
@@ -92,7 +81,20 @@ impl Entry<'_> {
             }
             program = program.current_dir(directory);
         }
-        Ok(self.table("env")?.into_iter().fold(program, |program, (name, value)| program.env(name, value)))
+        let variables = [self.env_file()?, self.table("env")?].concat();
+        Ok(variables.into_iter().fold(program, |program, (name, value)| program.env(name, value)))
+    }
+
+    fn env_file(&self) -> Result<Vec<(String, String)>, String> {
+        let Some(path) = self.text("envFile")? else { return Ok(Vec::new()) };
+        let path = self.variables.workspace().join(path);
+        let failed = |problem: &str| format!(r#""envFile": {}: {problem}"#, path.display());
+        let text = text_of(std::fs::read(&path)).map_err(|problem| failed(&problem))?;
+        // The parser's own error quotes the line.
+        let variables: Result<_, _> = dotenvy::from_read_iter(text.as_bytes()).collect();
+        variables.map_err(|_| {
+            failed("each line must be NAME=value, with any spaces or backslashes in single quotes")
+        })
     }
 
     fn get(&self, key: &str) -> Option<&Value> {

@@ -112,11 +112,16 @@ fn the_wire_shows_no_token_code_or_secret() {
 }
 
 #[test]
-fn a_bridge_signs_in_without_a_terminal() {
+fn a_bridge_signs_in_without_a_terminal_and_keeps_its_pipes_from_the_browser() {
     let site = Site::new("login-bridge");
+    // One of this name is taken for a text browser, and is started on the program's own stdin and stdout.
+    let lynx = site.directory.join("lynx");
+    std::os::unix::fs::symlink("/bin/sh", &lynx).unwrap();
+    let browser = r#"echo a page; [ -p /dev/stdin ] || { echo "$1" >draft && mv draft page; }"#;
+    fs::write(site.directory.join("browser"), browser).unwrap();
     let (requests, mut writer) = std::io::pipe().unwrap();
     let mut bridge = site.command("bridge", &[]);
-    bridge.stdin(requests);
+    bridge.stdin(requests).env("BROWSER", format!("{} browser", lynx.display()));
     writeln!(writer, r#"{{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{{"name":"who"}}}}"#)
         .unwrap();
     drop(writer);

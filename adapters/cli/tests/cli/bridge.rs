@@ -13,7 +13,7 @@ use mcp_sansio_blocking::{
 };
 use serde_json::Value;
 
-use crate::support::{CREDENTIALS, GENERATIONS, PROGRAM, Site, command, free_address, url, wait_until};
+use crate::support::{CREDENTIALS, GENERATIONS, PROGRAM, Site, command, free_address, run, url, wait_until};
 
 /// Runs `test` with our own client as the host, on every pair.
 fn on_every_pair(test: impl Fn(&Site, &Client)) {
@@ -116,6 +116,15 @@ fn changes_of_lists_and_resources_come_through() {
         let heard = Vec::from_iter(updates.take(2).map(Result::unwrap));
         assert!(changes.map(Update::Changed).iter().all(|update| heard.contains(update)), "{heard:?}");
     });
+}
+
+#[test]
+fn a_timeout_that_is_given_ends_a_silent_tool() {
+    let site = Site::start();
+    let (code, _, error) =
+        run(&["call", "wait", "--", PROGRAM, "bridge", &site.url("modern"), "--timeout", "1"]);
+    assert!(code == 4 && error.contains("The bridge got no result: timed out after 1s"), "{error}");
+    wait_until(|| site.waits() == (1, 1));
 }
 
 /// A host that writes its own lines. Every line that it reads must be JSON-RPC.
@@ -271,7 +280,7 @@ fn bad_lines_are_refused_and_a_batch_is_answered_as_one() {
     assert_eq!(host.ask("tools/list", modern(json!({}), Value::Null))["error"]["code"], code::INVALID_PARAMS);
     assert_eq!(host.ask("ping", modern(json!({}), json!({})))["error"]["code"], code::METHOD_NOT_FOUND);
     assert_eq!(host.ask("initialize", hello("2025-03-26"))["result"]["protocolVersion"], "2025-03-26");
-    assert_eq!(problem(host.ask("logging/setLevel", json!({ "level": "loud" }))), "Unknown log level");
+    assert_eq!(problem(host.ask("logging/setLevel", json!({ "level": "loud" }))), "level is no log level");
     host.say(json!([request(2, "prompts/list", json!({})), 7, request(3, "ping", json!({}))]));
     assert_eq!(
         Vec::from_iter(host.hear().as_array().unwrap().iter().map(|it| it["id"].as_u64())),

@@ -22,7 +22,7 @@ fn answer(mut stream: &TcpStream, member: &str) {
     reader.read_exact(&mut body).unwrap();
     let request = Object::try_from(Json::parse(body).unwrap()).unwrap();
     let member = match &*request.text("method").unwrap() {
-        "server/discover" => r#""result":{"supportedVersions":["2026-07-28"]}"#,
+        "server/discover" => r#""result":{"supportedVersions":["2026-07-28"],"capabilities":{"tools":{}}}"#,
         _ => &member.replace("PARAMS", request.get("params").unwrap().as_str()),
     };
     let id = request.get("id").unwrap();

@@ -47,6 +47,24 @@ fn a_command_gets_its_arguments_variables_and_directory() {
 }
 
 #[test]
+fn an_env_file_gives_variables_that_env_can_replace_and_is_never_quoted() {
+    let (site, file) = (Site::start(), directory("config-env").join(".env"));
+    let outer = json!({ "command": PROGRAM, "args": ["bridge", "inner", "--config", "${workspaceFolder}/.vscode/mcp.json"],
+        "envFile": "../config-env/.env", "env": { "PLACE": "mcp" } });
+    let config =
+        json!({ "servers": { "outer": outer, "inner": { "url": "${ORIGIN}/${PLACE}" } } }).to_string();
+    let call = |text: &str| {
+        fs::write(&file, text).unwrap();
+        run_with("config-env-file", &config, &["call", "outer", "echo", "text=hi"])
+    };
+    let origin = site.url("modern").replace("/mcp", "");
+    let saved = format!("\u{feff}# mine\r\nexport ORIGIN=\"{origin}\"\r\n\r\nPLACE=nowhere\r\n");
+    assert_eq!(call(&saved), (0, "hi\n".into(), String::new()));
+    let (code, _, error) = call("KEY=a secret");
+    assert!(code == 2 && error.contains("NAME=value") && !error.contains("secret"), "{error}");
+}
+
+#[test]
 fn the_files_headers_are_sent_and_masked_unless_the_command_line_replaces_them() {
     let url = serve(r#""result":{"quoted":"key-${secret} other-value"}"#);
     let config =
@@ -79,7 +97,7 @@ fn a_mistake_in_the_file_is_named_and_no_value_is_quoted() {
         (entry(r#""command":"a","args":"secret""#), "must be an array"),
         (entry(r#""command":"a","args":[3.10]"#), "in quotes"),
         (entry(r#""command":"a","cwd":"nowhere""#), "nowhere is no directory"),
-        (entry(r#""command":"a","envFile":".env""#), "is not read"),
+        (entry(r#""command":"a","envFile":".env""#), r#""envFile": "#),
     ];
     for (config, wanted) in cases {
         let (code, _, error) = run_with("config-mistakes", config, &["tools", "s"]);

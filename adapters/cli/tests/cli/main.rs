@@ -1,6 +1,7 @@
 //! The program, run against servers that the tests start.
 
 mod arguments;
+mod blocking;
 mod bridge;
 mod canned;
 mod commands;

@@ -1,9 +1,12 @@
 //! What `probe` finds, and what it advises.
 
+use std::net::TcpListener;
+
 use mcp_sansio_blocking::{Principal, Router, ServerConfig, start};
 use serde_json::Value;
 
-use crate::support::{PROGRAM, Site, free_address, run};
+use crate::canned::serve;
+use crate::support::{PROGRAM, Site, free_address, run, url};
 
 #[test]
 fn each_step_is_shown_with_its_outcome_and_time() {
@@ -42,4 +45,13 @@ fn a_failure_comes_with_its_cause_and_what_to_try() {
         let (code, out, _) = run(&[&["probe"], target].concat());
         assert!(code == 3 && out.contains(cause) && out.contains(advice), "{code} {out}");
     }
+}
+
+#[test]
+fn the_step_that_fails_last_is_shown_too() {
+    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
+    let (code, out, _) = run(&["probe", &url(silent.local_addr().unwrap(), "modern"), "--timeout", "0.4"]);
+    assert!(code == 3 && out.contains("ms  POST initialize: timed out"), "{out}");
+    let (code, out, _) = run(&["probe", &serve(r#""error":{"code":-32603,"message":"broken"}"#)]);
+    assert!(code == 4 && out.contains("ms  tools/list: broken"), "{out}");
 }
