@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use dotenv::{EnvLoader, EnvSequence};
 use jsonc_parser::ParseOptions;
 use mcp_sansio_tokio::Program;
 use serde_json::{Map, Value};
@@ -90,11 +91,14 @@ impl Entry<'_> {
         let path = self.variables.workspace().join(path);
         let failed = |problem: &str| format!(r#""envFile": {}: {problem}"#, path.display());
         let text = text_of(std::fs::read(&path)).map_err(|problem| failed(&problem))?;
-        // The parser's own error quotes the line.
-        let variables: Result<_, _> = dotenvy::from_read_iter(text.as_bytes()).collect();
-        variables.map_err(|_| {
-            failed("each line must be NAME=value, with any spaces or backslashes in single quotes")
-        })
+        match EnvLoader::with_reader(text.as_bytes()).sequence(EnvSequence::InputOnly).load() {
+            Ok(variables) => Ok(variables.into_iter().collect()),
+            // The parser's own error quotes the line.
+            Err(dotenv::Error::Parse(error, _)) => {
+                Err(failed(&format!("line {} must be NAME=value, with any quotes in pairs", error.line())))
+            }
+            Err(error) => Err(failed(&error.to_string())),
+        }
     }
 
     fn get(&self, key: &str) -> Option<&Value> {

@@ -60,8 +60,11 @@ fn an_env_file_gives_variables_that_env_can_replace_and_is_never_quoted() {
     let origin = site.url("modern").replace("/mcp", "");
     let saved = format!("\u{feff}# mine\r\nexport ORIGIN=\"{origin}\"\r\n\r\nPLACE=nowhere\r\n");
     assert_eq!(call(&saved), (0, "hi\n".into(), String::new()));
-    let (code, _, error) = call("KEY=a secret");
-    assert!(code == 2 && error.contains("NAME=value") && !error.contains("secret"), "{error}");
+    // A `$` stays, as it must in a password. Here it spoils the port.
+    let (code, _, error) = call(&format!("ORIGIN={origin}$word"));
+    assert!(code == 3 && error.contains("port"), "{error}");
+    let (code, _, error) = call("KEY='a secret");
+    assert!(code == 2 && error.contains("line 1 must be NAME=value") && !error.contains("secret"), "{error}");
 }
 
 #[test]
