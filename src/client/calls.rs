@@ -166,7 +166,7 @@ impl Client {
             // An older server would ignore the answers, and run the call from its start.
             Session::Ready(link) if call.rounds > 0 && link.generation != Generation::Modern => {
                 let kind = ErrorKind::Input("the server that asked has been replaced by an older one".into());
-                self.finish(id, Err(Error::new(kind, Outcome::NotRun)));
+                self.finish(id, Err(Error::new(kind, Outcome::Answered)));
             }
             Session::Ready(link) => {
                 let (is_modern, done) = (link.generation == Generation::Modern, || Some(Object::default()));
@@ -280,6 +280,10 @@ impl Client {
             Ok(result) => Ok(self.learn(&call, result)),
             Err(error) if call.repeats.for_lost_answer && error.outcome() == Outcome::NotRun => {
                 Err(error.with_outcome(Outcome::Unknown))
+            }
+            // This round did not run, but an earlier one did.
+            Err(error) if call.rounds > 0 && error.outcome() == Outcome::NotRun => {
+                Err(error.with_outcome(Outcome::Answered))
             }
             failed => failed,
         };

@@ -207,6 +207,9 @@ pub enum ErrorKind {
     /// [`Limits::max_calls`](super::Limits::max_calls) calls are under way already.
     #[error("{0} calls are under way already (max_calls)")]
     TooManyCalls(usize),
+    /// A notification was not sent, since [`Limits::max_message`](super::Limits::max_message) bytes wait already.
+    #[error("the server has yet to take {0} bytes of earlier messages (max_message)")]
+    Backlog(usize),
 }
 
 fn names(versions: &[Version]) -> Vec<&'static str> {

@@ -44,10 +44,14 @@ impl Client {
         self.send_notice(answer);
     }
 
+    pub(super) fn has_room_for(&self, notice: &Outgoing) -> bool {
+        self.notices.in_flight < MAX_IN_FLIGHT || self.notices.size + size(notice) <= self.limits.max_message
+    }
+
     pub(super) fn send_notice(&mut self, notice: Outgoing) {
         if self.notices.in_flight < MAX_IN_FLIGHT {
             self.send_notice_now(notice);
-        } else if self.notices.size + size(&notice) <= self.limits.max_message {
+        } else if self.has_room_for(&notice) {
             self.notices.size += size(&notice);
             self.notices.waiting.push_back(notice);
         } else {

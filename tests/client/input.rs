@@ -256,6 +256,15 @@ fn a_round_is_not_sent_to_an_older_server_that_has_taken_over() {
     rig.reply(&other, 400, &[], anonymous_error("Bad Request"));
     rig.give(Ok(json!({ "roots": [] })));
     rig.handshake(Generation::Legacy);
-    rig.assert_failed(call, Outcome::NotRun, "replaced by an older one");
+    rig.assert_failed(call, Outcome::Answered, "replaced by an older one");
     assert!(!rig.pending().contains(&"tools/call"));
+}
+
+#[test]
+fn a_call_that_is_cancelled_between_rounds_has_run() {
+    let mut rig = Rig::of((Generation::Modern, false));
+    let call = rig.call();
+    rig.answer("tools/call", needs(json!({ "a": roots() })));
+    rig.input(|client, now| client.cancel(call, now));
+    rig.assert_failed(call, Outcome::Answered, "cancelled");
 }

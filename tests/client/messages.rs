@@ -21,6 +21,19 @@ fn trace_context_travels_on_requests_and_notifications() {
 }
 
 #[test]
+fn a_notification_that_finds_no_room_fails() {
+    let mut config = Config::new(URL);
+    config.limits.max_message = 2_000;
+    let mut rig = Rig::ready_with(config, Modern);
+    let params = object(json!({ "text": "x".repeat(1_000) }));
+    let mut tell =
+        || rig.input(|client, now| client.notify("x/tell", params.clone(), CallOptions::default(), now));
+    let [.., queued, refused] = [(); 34].map(|()| tell());
+    assert_eq!(rig.result(queued), json!({}));
+    rig.assert_failed(refused, Outcome::NotRun, "max_message");
+}
+
+#[test]
 fn the_log_level_reaches_each_new_process_in_the_way_of_its_generation() {
     let mut rig = Rig::of((Modern, true));
     let set = rig.request("logging/setLevel", json!({ "level": "error" }), CallOptions::default());

@@ -44,6 +44,9 @@ impl Client {
             if link.generation == Generation::Modern {
                 outgoing.protocol_headers.push((header::METHOD, header::encode_value(&call.method)));
             }
+            if !self.has_room_for(&outgoing) {
+                return self.give_up(call_id, ErrorKind::Backlog(self.limits.max_message));
+            }
             self.send_notice(outgoing);
             return self.finish_unsent(call_id, Object::default());
         }
