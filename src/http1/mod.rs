@@ -8,11 +8,13 @@ mod encode;
 mod framing;
 mod head;
 mod pool;
+mod response;
 
 pub use decoder::{Decoder, Part};
 pub use encode::{LAST_CHUNK, RequestTarget, encode_chunk, encode_request_head, encode_response_head};
 pub use head::Head;
 pub use pool::{Pool, idle_life};
+pub use response::ResponseEncoder;
 
 /// The longest head that is accepted, unless a caller says otherwise.
 pub const MAX_HEAD: usize = 64 << 10;

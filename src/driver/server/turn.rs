@@ -5,14 +5,14 @@ use std::task::{Context, Poll};
 use std::time::{Duration, UNIX_EPOCH};
 
 use bytes::Buf;
-use http::header::{CONNECTION, DATE, EXPECT};
-use http::{HeaderValue, Method, Version, request, response};
+use http::header::DATE;
+use http::{HeaderValue, request, response};
 
 use super::Served;
 use super::connection::Connection;
 use crate::buffer::Body;
 use crate::driver::read::poll_bytes;
-use crate::http1::{LAST_CHUNK, Part, encode_chunk, encode_response_head};
+use crate::http1::{Part, ResponseEncoder};
 use crate::server::{ResponsePart, Shutdown};
 use crate::time::Instant;
 
@@ -21,11 +21,8 @@ const BATCH: usize = 64 << 10;
 
 pub(super) struct Turn {
     served: Served,
-    version: Version,
-    is_head: bool,
-    awaits_continue: bool,
+    encoder: ResponseEncoder,
     is_read: bool,
-    keeps_alive: bool,
     is_answered: bool,
     /// While the socket takes nothing: how much it had taken, and when to give up on it.
     stall: Option<(u64, Instant)>,
@@ -40,14 +37,9 @@ pub(super) enum Fate {
 
 impl Turn {
     pub(super) fn new(connection: &Connection, head: request::Parts) -> Self {
-        let is_continue = |expect: &HeaderValue| expect.as_bytes().eq_ignore_ascii_case(b"100-continue");
         Self {
-            version: head.version,
-            is_head: head.method == Method::HEAD,
-            awaits_continue: head.version == Version::HTTP_11
-                && head.headers.get(EXPECT).is_some_and(is_continue),
+            encoder: ResponseEncoder::new(&head, connection.decoder.keeps_alive()),
             is_read: false,
-            keeps_alive: connection.decoder.keeps_alive(),
             is_answered: false,
             stall: None,
             served: Served::new(&connection.service, head, Some(connection.peer), None),
@@ -74,7 +66,7 @@ impl Turn {
                 }
             }
             match connection.output.poll_write(&mut *connection.socket, cx) {
-                Poll::Ready(Ok(())) if self.is_answered && self.keeps_alive => {
+                Poll::Ready(Ok(())) if self.is_answered && self.encoder.keeps_alive() => {
                     return Poll::Ready(Fate::Keep);
                 }
                 Poll::Ready(Ok(())) if self.is_answered => {
@@ -102,17 +94,17 @@ impl Turn {
                     self.served.end_body(Ok(()));
                 }
                 Err(error) => {
-                    self.keeps_alive = false;
+                    self.encoder.close();
                     self.served.end_body(Err(error.to_string()));
                 }
-                Ok(None) if std::mem::take(&mut self.awaits_continue) => {
-                    connection
-                        .output
-                        .push(|out| out.extend_from_slice(b"HTTP/1.1 100 Continue\r\n\r\n"), Body::default());
-                }
-                Ok(None) => match poll_bytes(&mut *connection.socket, cx) {
-                    Poll::Ready(read) => connection.input = read.ok().filter(|input| !input.is_empty())?,
-                    Poll::Pending => break,
+                Ok(None) => match self.encoder.take_continue() {
+                    Some(line) => connection.output.push(|out| out.extend_from_slice(line), Body::default()),
+                    None => match poll_bytes(&mut *connection.socket, cx) {
+                        Poll::Ready(read) => {
+                            connection.input = read.ok().filter(|input| !input.is_empty())?
+                        }
+                        Poll::Pending => break,
+                    },
                 },
             }
         }
@@ -146,50 +138,40 @@ impl Turn {
     }
 
     fn queue(&mut self, part: ResponsePart, connection: &mut Connection) {
-        let is_chunked = self.version == Version::HTTP_11;
         match part {
             ResponsePart::Whole(response) => {
-                let (head, body) = response.into_parts();
-                self.queue_head(head, Some(body), connection);
+                let (mut head, body) = response.into_parts();
+                self.finish_head(&mut head, connection);
+                connection.output.push_with(body.remaining(), |out| self.encoder.whole(out, head, body));
                 self.is_answered = true;
             }
-            ResponsePart::Head(head) => {
-                self.keeps_alive &= is_chunked;
-                self.queue_head(head, None, connection);
+            ResponsePart::Head(mut head) => {
+                self.finish_head(&mut head, connection);
+                connection.output.push(|out| self.encoder.stream(out, head), Body::default());
             }
-            ResponsePart::Chunk(events) if is_chunked => {
-                connection.output.push_with(events.len() + b"\r\n".len(), |out| encode_chunk(out, events));
+            ResponsePart::Chunk(events) => {
+                connection
+                    .output
+                    .push_with(events.len() + b"\r\n".len(), |out| self.encoder.chunk(out, events));
             }
-            ResponsePart::Chunk(events) => connection.output.push(|_| {}, events.into()),
             ResponsePart::End => {
-                connection.output.push(
-                    |out| out.extend_from_slice(if is_chunked { LAST_CHUNK } else { b"" }),
-                    Body::default(),
-                );
+                connection.output.push(|out| self.encoder.end(out), Body::default());
                 self.is_answered = true;
             }
         }
     }
 
-    fn queue_head(&mut self, mut head: response::Parts, body: Option<Body>, connection: &mut Connection) {
+    fn finish_head(&mut self, head: &mut response::Parts, connection: &mut Connection) {
         // A body that was not wanted is skipped if it is here already. Otherwise it is not waited for.
         while !self.is_read
             && let Ok(Some(part)) = connection.decoder.decode(&mut connection.input)
         {
             self.is_read = matches!(part, Part::End);
         }
-        self.keeps_alive &= self.is_read && connection.service.0.lifecycle.phase().is_none();
-        if !self.keeps_alive || self.version == Version::HTTP_10 {
-            head.headers.insert(
-                CONNECTION,
-                HeaderValue::from_static(if self.keeps_alive { "keep-alive" } else { "close" }),
-            );
+        if !self.is_read || connection.service.0.lifecycle.phase().is_some() {
+            self.encoder.close();
         }
         head.headers.insert(DATE, date(connection.service.0.host.now().wall));
-        head.version = self.version;
-        let length = body.as_ref().map(Body::remaining);
-        let body = body.filter(|_| !self.is_head).unwrap_or_default();
-        connection.output.push(|out| encode_response_head(out, &head, length), body);
     }
 }
 
