@@ -7,6 +7,8 @@ mod caller;
 mod carrier;
 mod child;
 mod features;
+#[cfg(feature = "router")]
+mod forward;
 mod input;
 mod notifications;
 mod options;
