@@ -24,6 +24,25 @@ pub struct InputId(pub(super) u64);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ExchangeId(pub(super) u64);
 
+/// Ids are numbers, so that a host in another language can hold them. They count up from 1, and one that names
+/// nothing is ignored.
+macro_rules! numbered {
+    ($($id:ident),*) => {$(
+        impl From<$id> for u64 {
+            fn from(id: $id) -> Self {
+                id.0
+            }
+        }
+
+        impl From<u64> for $id {
+            fn from(number: u64) -> Self {
+                Self(number)
+            }
+        }
+    )*};
+}
+numbered!(CallId, InputId, ExchangeId);
+
 /// What [`Client::poll`](super::Client::poll) gives.
 pub enum Output {
     /// Send this request, beside any others, and report what becomes of it. Follow no redirect, add no
