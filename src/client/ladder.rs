@@ -103,6 +103,11 @@ impl Ladder {
 
     pub(super) fn advance(&mut self, input: Input) -> Action {
         use Rung::*;
+        if let (Initialize { .. }, Input::Initialize(Err(_))) = (&self.rung, &input)
+            && let Some(server) = self.late_answer.take()
+        {
+            return Action::Ready(server);
+        }
         let may_descend = self.pinned.is_none();
         let (rung, action) = match (self.rung.clone(), input) {
             (Probe { .. } | Initialize { .. }, Input::ProcessEnded(failure))
@@ -113,9 +118,6 @@ impl Ladder {
                 initialize(Version::NEWEST_LEGACY, false)
             }
             (_, Input::ProcessEnded(failure)) => return self.fail(failure.kind),
-            (Initialize { .. }, Input::Initialize(Err(_))) if let Some(server) = self.late_answer.take() => {
-                return Action::Ready(server);
-            }
             (Probe { .. }, Input::ProbeSent) => (Probe { is_sent: true }, Action::WaitBriefly),
             (Probe { is_sent: true }, Input::Timeout(silence)) => {
                 self.note(silence);

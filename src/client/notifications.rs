@@ -20,26 +20,22 @@ impl Client {
             carrier.and_then(|id| self.calls.get(&id).map(|call| (call.owner(id), call.goal))).unzip();
         let subscription =
             if let Some(Goal::Listen(subscription)) = goal { Some(subscription) } else { None };
-        match (&*notification.method, carrier) {
-            (method::LISTEN_ACKNOWLEDGED, Some(id))
-                if self.acknowledged(id)
-                    && let Some(subscription) = subscription =>
-            {
-                let granted =
-                    notification.params.as_json().decode::<ListenParams>().unwrap_or_default().filter;
-                return self.go_live(subscription, granted);
-            }
-            (method::CANCELLED, _)
-                if let Some(id) = notification.params.get("requestId").and_then(Id::new) =>
-            {
-                // This may end the call, and nothing names a call after its `Done`.
-                self.emit(Event::Notification { call: call.flatten(), notification });
-                return self.cancelled(&id);
-            }
-            _ => Change::announced_by(&notification)
-                .into_iter()
-                .for_each(|change| self.changed(&change, subscription)),
+        if notification.method == method::LISTEN_ACKNOWLEDGED
+            && carrier.is_some_and(|id| self.acknowledged(id))
+            && let Some(subscription) = subscription
+        {
+            let granted = notification.params.as_json().decode::<ListenParams>().unwrap_or_default().filter;
+            return self.go_live(subscription, granted);
+        } else if notification.method == method::CANCELLED
+            && let Some(id) = notification.params.get("requestId").and_then(Id::new)
+        {
+            // This may end the call, and nothing names a call after its `Done`.
+            self.emit(Event::Notification { call: call.flatten(), notification });
+            return self.cancelled(&id);
         }
+        Change::announced_by(&notification)
+            .into_iter()
+            .for_each(|change| self.changed(&change, subscription));
         self.emit(Event::Notification { call: call.flatten(), notification });
     }
 

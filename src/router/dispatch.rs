@@ -19,13 +19,15 @@ impl<S: Send + Sync + 'static> Router<S> {
     fn start(&self, call: CallContext) -> Started {
         let (tables, params) = (&self.0.tables, call.params());
         let cx = || Context::new(call.clone(), self.clone());
+        if call.method() != method::CALL_TOOL
+            && let Some(custom) = self.0.methods.get(call.method())
+        {
+            // What only modern clients add must not trouble a handler's own type.
+            let is_added = |key: &str| [meta::KEY, "inputResponses", "requestState"].contains(&key);
+            return Ok(custom.run(params.without(is_added).finish().into(), cx()));
+        }
         match call.method() {
             method::CALL_TOOL => named(&tables.tools, "tool", params)?.serve(Variables::new(), cx()),
-            name if let Some(custom) = self.0.methods.get(name) => {
-                // What only modern clients add must not trouble a handler's own type.
-                let is_added = |key: &str| [meta::KEY, "inputResponses", "requestState"].contains(&key);
-                Ok(custom.run(params.without(is_added).finish().into(), cx()))
-            }
             method::LIST_TOOLS => self.list(&tables.tools, "tools", params),
             method::LIST_PROMPTS => self.list(&tables.prompts, "prompts", params),
             method::LIST_RESOURCES => self.list(&tables.resources, "resources", params),

@@ -158,8 +158,10 @@ impl State {
                         deferred.wakers.extend(stdin.waker.take());
                     }
                 }
-                Output::Abort { exchange, .. } if let Some(stdin) = self.children.get_mut(&exchange) => {
-                    deferred.wakers.extend(stdin.waker.take());
+                Output::Abort { exchange, .. } if self.children.contains_key(&exchange) => {
+                    deferred
+                        .wakers
+                        .extend(self.children.get_mut(&exchange).and_then(|stdin| stdin.waker.take()));
                 }
                 Output::Send { exchange, owner: Some(call), request } => {
                     self.post(call, deferred, |mailbox| mailbox.send = Some((exchange, Box::new(request))));
