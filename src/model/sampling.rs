@@ -119,7 +119,7 @@ impl CreateMessageResult {
 
 /// The content of a message in sampling. It derefs to a slice.
 #[derive(Clone, Debug, PartialEq)]
-#[expect(clippy::large_enum_variant, reason = "the large variant is the common one")]
+#[allow(clippy::large_enum_variant, reason = "the large variant is the common one")]
 pub enum Items {
     /// One item, which every revision can carry.
     One(Content),
