@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll};
 
 use mcp_sansio::host::Socket;
-use rustix::event::PollFlags;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use socket2::{Domain, Type};
 
@@ -21,13 +21,13 @@ pub(crate) async fn connect(address: SocketAddr) -> io::Result<Box<dyn Socket>> 
         Err(error) if ![Errno::INPROGRESS, Errno::WOULDBLOCK].contains(&error) => return Err(error.into()),
         _ => {}
     }
-    poll_fn(|_| match tcp.0.socket.take_error() {
-        Ok(Some(error)) | Err(error) => Poll::Ready(Err(error)),
-        Ok(None) if tcp.0.socket.peer_addr().is_ok() => Poll::Ready(Ok(())),
-        Ok(None) => pending(&tcp.0, PollFlags::OUT),
+    // Becoming writable is the one sign of a finished attempt that every system documents.
+    poll_fn(|_| match poll(&mut [PollFd::new(&tcp.0.socket, PollFlags::OUT)], Some(&Timespec::default())) {
+        Ok(1) => Poll::Ready(()),
+        _ => pending(&tcp.0, PollFlags::OUT),
     })
-    .await?;
-    Ok(Box::new(tcp))
+    .await;
+    tcp.0.socket.take_error()?.map_or(Ok(Box::new(tcp)), Err)
 }
 
 pub(crate) struct Tcp(Arc<Watched>);
