@@ -89,7 +89,7 @@ impl Transfer {
         let (head, body) = request.into_parts();
         let host = head.uri.host().filter(|_| head.uri.scheme_str() == Some("http"));
         let host = host.ok_or_else(|| io::Error::other("this example has no TLS"))?;
-        // Looking up a name, unlike an address, blocks the loop.
+        // Looking up a name, unlike an address, blocks the loop. `min` prefers IPv4.
         let address = format!("{host}:{}", head.uri.port_u16().unwrap_or(80)).to_socket_addrs()?.min();
         let mut wire = Wire::new(TcpStream::connect(address.ok_or(io::ErrorKind::NotFound)?)?, registry)?;
         encode_request_head(&mut wire.output, &head, RequestTarget::Origin, body.remaining());

@@ -108,7 +108,7 @@ async fn each_server_takes_pipelined_requests_and_refuses_a_foreign_host() {
             (ping("localhost") + last, &["400", "200"][..]),
             (ping("elsewhere.example").replace("host:", "connection: close\r\nhost:"), &["403"]),
         ] {
-            let mut stream = TcpStream::connect(server.url.split('/').nth(2).unwrap()).await.unwrap();
+            let mut stream = TcpStream::connect(server.address()).await.unwrap();
             stream.write_all(requests.as_bytes()).await.unwrap();
             let mut answers = String::new();
             soon(stream.read_to_string(&mut answers)).await.unwrap();

@@ -41,6 +41,10 @@ impl Example {
         soon(self.lines.next_line()).await.unwrap().unwrap()
     }
 
+    pub(crate) fn address(&self) -> &str {
+        self.url.split('/').nth(2).unwrap()
+    }
+
     pub(crate) fn config(&self, generation: Generation) -> Config {
         Config::new(url_for(&self.url, generation)).generation(generation)
     }
