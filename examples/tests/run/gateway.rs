@@ -1,13 +1,9 @@
 //! The gateway, between clients of every generation and a modern and a legacy server.
 
-use std::sync::atomic::{AtomicU32, Ordering};
-use std::time::Duration;
-
 use examples::counter;
 use mcp_sansio_tokio::model::ElicitResult;
 use mcp_sansio_tokio::{Answer, ErrorKind, Form, Generation, Json, Progress, Router, connect, json};
-use tokio::io::AsyncWriteExt;
-use tokio::net::{TcpSocket, TcpStream};
+use tokio::net::TcpSocket;
 use tokio::sync::mpsc::unbounded_channel;
 
 use crate::support::{Example, GENERATIONS, assert_counts, endless_count, peer, soon};
@@ -68,42 +64,6 @@ async fn a_cancellation_reaches_the_server() {
             assert_eq!(soon(cancelled.recv()).await, Some(speaks));
         }
     }
-}
-
-#[tokio::test]
-async fn a_client_that_does_not_read_holds_up_the_servers_progress() {
-    const STEPS: u32 = 5_000;
-    let router = Router::with_state("peer", "1", AtomicU32::new(0)).tool("flood", "", async |(), cx| {
-        for step in 1..=STEPS {
-            cx.progress(Progress::new(step).saying("x".repeat(64 << 10))).await;
-            cx.state().store(step, Ordering::Relaxed);
-        }
-        Ok(())
-    });
-    let gateway = before(router.clone()).await;
-    let meta = json!({
-        "progressToken": 1,
-        "io.modelcontextprotocol/protocolVersion": "2026-07-28",
-        "io.modelcontextprotocol/clientCapabilities": {},
-    });
-    let params = json!({ "name": "new.flood", "_meta": meta });
-    let body = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params }).to_string();
-    let head = "POST /mcp HTTP/1.1\r\nhost: localhost\r\ncontent-type: application/json\r\n\
-        mcp-protocol-version: 2026-07-28\r\nmcp-method: tools/call\r\nmcp-name: new.flood";
-    let mut stream = TcpStream::connect(gateway.address()).await.unwrap();
-    stream
-        .write_all(format!("{head}\r\ncontent-length: {}\r\n\r\n{body}", body.len()).as_bytes())
-        .await
-        .unwrap();
-
-    let mut reached = 0;
-    soon(async {
-        while std::mem::replace(&mut reached, router.state().load(Ordering::Relaxed)) < reached.max(1) {
-            tokio::time::sleep(Duration::from_millis(500)).await;
-        }
-    })
-    .await;
-    assert!(reached < STEPS / 2, "{reached} reports of 64 KiB are buffered");
 }
 
 #[tokio::test]

@@ -70,6 +70,11 @@ impl Caller<'_> {
             }
             if let Some(report) = &self.options.on_progress {
                 std::iter::from_fn(|| progress.pop()).for_each(&**report);
+                // Whoever queues the reports must get a turn to pass them on.
+                if has_more && matches!(next, Next::Wait) {
+                    cx.waker().wake_by_ref();
+                    return Poll::Pending;
+                }
             }
             match next {
                 Next::End(result) => return Poll::Ready(result),
