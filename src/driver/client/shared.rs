@@ -130,11 +130,9 @@ impl State {
     fn deliver(&mut self, deferred: &mut Deferred, max_backlog: usize) {
         while let Some(output) = self.machine.poll() {
             match output {
-                Output::Event(event)
-                    if let Some(bridge) = &mut self.bridge
-                        && bridge.takes(&event) =>
-                {
-                    deferred.wakers.extend(bridge.handle_event(event, &mut self.machine));
+                Output::Event(event) if self.bridge.as_ref().is_some_and(|bridge| bridge.takes(&event)) => {
+                    let bridge = self.bridge.as_mut();
+                    deferred.wakers.extend(bridge.and_then(|it| it.handle_event(event, &mut self.machine)));
                 }
                 // A bridge's calls have no caller to carry them.
                 Output::Send { exchange, owner: Some(call), request }
