@@ -58,6 +58,15 @@ impl Error {
         self
     }
 
+    /// The server's own error, for a gateway to pass on. One about the way there, its client could only misread.
+    #[cfg(feature = "driver")]
+    pub(crate) fn to_pass_on(&self) -> Option<RpcError> {
+        use crate::jsonrpc::code::{HEADER_MISMATCH, UNSUPPORTED_VERSION};
+        let ErrorKind::Rpc { error, .. } = self.kind() else { return None };
+        let is_about_the_way = [HEADER_MISMATCH, UNSUPPORTED_VERSION].contains(&error.code);
+        (self.steps().is_empty() && !is_about_the_way).then(|| error.clone())
+    }
+
     /// The cause. If negotiation failed, this is what its last step got.
     pub fn kind(&self) -> &ErrorKind {
         &self.0.kind

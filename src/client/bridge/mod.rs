@@ -249,7 +249,7 @@ impl Bridge {
             (Kind::Connecting(params), Some(reply), Ok(_)) => self.proceed(reply, params, client),
             // A server that refuses a log level may serve the call all the same.
             (Kind::EnablingLogs(params), Some(reply), result)
-                if result.as_ref().err().is_none_or(is_refusal) =>
+                if result.as_ref().err().is_none_or(|error| error.to_pass_on().is_some()) =>
             {
                 self.has_logs = true;
                 self.proceed(reply, params, client);
@@ -290,19 +290,7 @@ fn check(Reply { method, meta, version, .. }: &Reply, params: &Object) -> Result
     }
 }
 
-fn is_refusal(error: &Error) -> bool {
-    matches!(error.kind(), ErrorKind::Rpc { .. }) && error.steps().is_empty()
-}
-
-/// The server's own error, unless it is about the way there, which the host could only misread.
 fn for_host(failure: &Error) -> RpcError {
-    match failure.kind() {
-        ErrorKind::Rpc { error, .. }
-            if is_refusal(failure)
-                && ![code::HEADER_MISMATCH, code::UNSUPPORTED_VERSION].contains(&error.code) =>
-        {
-            error.clone()
-        }
-        _ => RpcError::new(code::INTERNAL_ERROR, format!("The bridge got no result: {failure}")),
-    }
+    let ours = || RpcError::new(code::INTERNAL_ERROR, format!("The bridge got no result: {failure}"));
+    failure.to_pass_on().unwrap_or_else(ours)
 }

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::task::Poll;
 
 use super::Client;
-use crate::client::{Error, ErrorKind, Outcome};
+use crate::client::{Error, Outcome};
 use crate::jsonrpc::{Object, RpcError, code};
 use crate::router::CallContext;
 use crate::server::CallError;
@@ -44,11 +44,8 @@ impl Client {
 /// cause concerns only the gateway, so it is logged, and the client learns just whether its call may have run.
 impl From<Error> for CallError {
     fn from(failure: Error) -> Self {
-        if let ErrorKind::Rpc { error, .. } = failure.kind()
-            && failure.steps().is_empty()
-            && ![code::HEADER_MISMATCH, code::UNSUPPORTED_VERSION].contains(&error.code)
-        {
-            return error.clone().into();
+        if let Some(error) = failure.to_pass_on() {
+            return error.into();
         }
         tracing::warn!(error = %failure, "a call to an upstream server failed");
         let message = match failure.outcome() {
