@@ -1,10 +1,14 @@
 #![doc = include_str!("../docs/embedding.md")]
 #![forbid(unsafe_code)]
+// A build of only some parts leaves some of what they share unused.
+#![cfg_attr(
+    not(all(feature = "client", feature = "router", feature = "driver", feature = "oauth")),
+    allow(dead_code, unused_imports)
+)]
 
 // A module imports only from those above it.
 pub mod time;
 
-#[cfg(any(feature = "client", feature = "server"))]
 mod timers;
 
 pub mod buffer;
@@ -13,10 +17,8 @@ pub mod text;
 
 pub mod host;
 
-#[cfg(any(feature = "server", feature = "oauth", all(feature = "driver", feature = "client")))]
 mod sync;
 
-#[cfg(any(feature = "router", all(feature = "driver", feature = "client")))]
 mod unblock;
 
 pub mod jsonrpc;

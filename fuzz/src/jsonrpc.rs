@@ -26,6 +26,9 @@ pub fn jsonrpc(data: &[u8]) {
 
     // A `Value` cannot hold all of JSON: 1e999, for one.
     let value = json.decode::<Value>().ok().inspect(|value| assert_eq!(&taken_apart(&json), value));
+    if let Ok(theirs) = serde_json::from_slice::<Value>(data) {
+        assert_eq!(value, Some(theirs));
+    }
     match packet {
         Ok(Packet::Single(read)) => message(read, value.as_ref()),
         Ok(Packet::Batch(batch)) => {

@@ -21,7 +21,6 @@ static SPARE: Mutex<Vec<Vec<u8>>> = Mutex::new(Vec::new());
 pub(crate) struct Recycled(Vec<u8>);
 
 impl Recycled {
-    #[cfg(all(feature = "driver", any(feature = "client", feature = "router")))]
     pub(crate) fn copy(bytes: &[u8]) -> Bytes {
         if bytes.len() < LARGE {
             return Bytes::copy_from_slice(bytes);

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use http::{HeaderName, StatusCode};
 
-use crate::jsonrpc::{Json, RpcError};
+use crate::jsonrpc::{Json, RpcError, code};
 use crate::protocol::Version;
 use crate::text::Printable;
 
@@ -59,11 +59,9 @@ impl Error {
     }
 
     /// The server's own error, for a gateway to pass on. One about the way there, its client could only misread.
-    #[cfg(feature = "driver")]
     pub(crate) fn to_pass_on(&self) -> Option<RpcError> {
-        use crate::jsonrpc::code::{HEADER_MISMATCH, UNSUPPORTED_VERSION};
         let ErrorKind::Rpc { error, .. } = self.kind() else { return None };
-        let is_about_the_way = [HEADER_MISMATCH, UNSUPPORTED_VERSION].contains(&error.code);
+        let is_about_the_way = [code::HEADER_MISMATCH, code::UNSUPPORTED_VERSION].contains(&error.code);
         (self.steps().is_empty() && !is_about_the_way).then(|| error.clone())
     }
 

@@ -86,7 +86,6 @@ pub trait Tls: Send + Sync + 'static {
 }
 
 /// Sleeps no longer than a host must be able to. Whoever wakes early goes to sleep again.
-#[cfg(any(feature = "router", all(feature = "driver", feature = "client")))]
 pub(crate) fn nap(host: &dyn Host, duration: Duration) -> BoxFuture<()> {
     host.sleep(duration.min(Duration::from_secs(3600)))
 }

@@ -34,7 +34,7 @@ pub fn encode_notification(method: &str, params: &Object) -> Body {
 }
 
 /// Encodes a notification and its parameters, which must be an object, in one piece.
-pub fn serialize_notification(method: &str, params: &impl Serialize) -> serde_json::Result<Body> {
+pub(crate) fn serialize_notification(method: &str, params: &impl Serialize) -> serde_json::Result<Body> {
     let mut text = open(None);
     push_method(&mut text, method);
     serde_json::to_writer(&mut text, params)?;
@@ -43,7 +43,7 @@ pub fn serialize_notification(method: &str, params: &impl Serialize) -> serde_js
 }
 
 /// Encodes a result, with the members of all the objects in `more` added. It must have none of their keys.
-pub fn encode_result(id: &Id, result: &Object, more: &[&Object]) -> Body {
+pub(crate) fn encode_result(id: &Id, result: &Object, more: &[&Object]) -> Body {
     let mut before = open(Some(id.as_json().as_bytes()));
     before.push(br#","result":"#);
     let has_more = push_members(&mut before, b"{", more);

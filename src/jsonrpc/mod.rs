@@ -13,10 +13,8 @@ mod object;
 mod scan;
 mod unescape;
 
-pub use encode::{
-    encode_error, encode_notification, encode_request, encode_request_as, encode_response, encode_result,
-    serialize_notification,
-};
+pub use encode::{encode_error, encode_notification, encode_request, encode_request_as, encode_response};
+pub(crate) use encode::{encode_result, serialize_notification};
 pub use error::{ParseError, RpcError, SyntaxError, code};
 pub use json::Json;
 pub use message::{Batch, Id, Message, Notification, Packet, Request, Response, parse};

@@ -31,7 +31,7 @@ impl InputRequest {
     }
 
     /// The parameters as a legacy client is sent them. It needs an `elicitationId` with a URL, and gets `id`.
-    pub fn legacy_members(&self, id: &str, version: Version) -> Object {
+    pub(crate) fn legacy_members(&self, id: &str, version: Version) -> Object {
         let mut params = self.members();
         if self.is_for_url() && params.get("elicitationId").is_none() {
             params = params.to_builder().text("elicitationId", id).finish();

@@ -62,7 +62,7 @@ impl Challenge {
     }
 
     /// Whether the token is good, but lacks scopes.
-    pub fn wants_scopes(&self) -> bool {
+    pub(crate) fn wants_scopes(&self) -> bool {
         self.error.as_deref() == Some("insufficient_scope")
     }
 }

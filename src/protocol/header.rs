@@ -20,7 +20,7 @@ pub const LAST_EVENT_ID: HeaderName = HeaderName::from_static("last-event-id");
 pub const PARAM_PREFIX: &str = "mcp-param-";
 
 /// The `User-Agent` of every request that this library makes.
-pub const AGENT: &str = concat!(env!("CARGO_PKG_NAME"), "/", env!("CARGO_PKG_VERSION"));
+pub(crate) const AGENT: &str = concat!(env!("CARGO_PKG_NAME"), "/", env!("CARGO_PKG_VERSION"));
 
 const OPEN: &str = "=?base64?";
 const CLOSE: &str = "?=";
@@ -59,7 +59,6 @@ pub fn media_type(headers: &HeaderMap) -> Option<&str> {
 }
 
 /// The `Content-Length`, or 0 if there is none.
-#[cfg(any(feature = "client", feature = "server"))]
 pub(crate) fn declared_length(headers: &HeaderMap) -> usize {
     let length = headers
         .get(http::header::CONTENT_LENGTH)

@@ -59,7 +59,7 @@ pub fn only_reads(method: &str) -> bool {
 }
 
 /// Whether a modern result of the method says how long it may be cached.
-pub fn is_cacheable(method: &str) -> bool {
+pub(crate) fn is_cacheable(method: &str) -> bool {
     matches!(
         method,
         DISCOVER | LIST_TOOLS | LIST_PROMPTS | LIST_RESOURCES | LIST_RESOURCE_TEMPLATES | READ_RESOURCE
@@ -72,7 +72,7 @@ pub fn may_need_input(method: &str) -> bool {
 }
 
 /// Whether the method exists only in revisions before 2026-07-28.
-pub fn is_legacy_only(method: &str) -> bool {
+pub(crate) fn is_legacy_only(method: &str) -> bool {
     matches!(method, INITIALIZE | PING | SET_LOG_LEVEL | SUBSCRIBE | UNSUBSCRIBE)
 }
 
@@ -82,7 +82,7 @@ pub fn exists_in(method: &str, version: Version) -> bool {
 }
 
 /// The parameter that a modern request mirrors in `Mcp-Name`.
-pub fn name_parameter(method: &str) -> Option<&'static str> {
+pub(crate) fn name_parameter(method: &str) -> Option<&'static str> {
     match method {
         CALL_TOOL | GET_PROMPT => Some("name"),
         READ_RESOURCE => Some("uri"),

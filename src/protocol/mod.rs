@@ -5,9 +5,7 @@ pub mod meta;
 pub mod method;
 mod notification;
 mod param_headers;
-#[cfg(any(feature = "server", all(feature = "client", feature = "driver")))]
 pub(crate) mod request;
-#[cfg(any(feature = "server", all(feature = "client", feature = "driver")))]
 pub(crate) mod result;
 pub mod revision;
 mod version;

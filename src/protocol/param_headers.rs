@@ -43,7 +43,7 @@ pub struct ParamHeaders {
 
 impl ParamHeaders {
     /// Whether this text can hold an annotation at all, which is much cheaper to tell than where.
-    pub fn are_mentioned_in(json: &Json) -> bool {
+    pub(crate) fn are_mentioned_in(json: &Json) -> bool {
         memchr::memmem::find(json.as_bytes(), ANNOTATION.as_bytes()).is_some()
     }
 

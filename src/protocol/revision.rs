@@ -11,7 +11,7 @@ use super::method;
 use crate::jsonrpc::{Json, Object, ObjectBuilder};
 
 /// The first revision whose progress has a `message`.
-pub const PROGRESS_MESSAGES: Version = V2025_03_26;
+pub(crate) const PROGRESS_MESSAGES: Version = V2025_03_26;
 
 /// The parameters of a request, for a peer that speaks `version`.
 pub fn fit_params(method: &str, params: Object, version: Version) -> Object {

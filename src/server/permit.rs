@@ -18,7 +18,6 @@ impl Gauge {
         Self { count: Arc::default(), limit }
     }
 
-    #[cfg(all(feature = "driver", feature = "router"))]
     pub(crate) fn is_empty(&self) -> bool {
         self.count.load(Ordering::SeqCst) == 0
     }

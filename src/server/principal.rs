@@ -43,7 +43,7 @@ impl Principal {
     }
 
     /// Whether this can be a scope, by RFC 6750.
-    pub fn is_scope(text: &str) -> bool {
+    pub(crate) fn is_scope(text: &str) -> bool {
         !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_graphic() && !b"\"\\".contains(&byte))
     }
 

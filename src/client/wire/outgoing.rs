@@ -34,7 +34,6 @@ pub(in crate::client) struct Outgoing {
 
 /// A request's dealings with OAuth.
 #[derive(Clone, Default)]
-#[cfg_attr(not(feature = "oauth"), expect(dead_code))]
 pub(in crate::client) struct Bearer {
     /// False if the client has no OAuth, or the call has credentials of its own.
     pub is_managed: bool,

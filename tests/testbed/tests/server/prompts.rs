@@ -32,7 +32,7 @@ fn text_becomes_typed_arguments() {
     let router = Router::new("test", "1")
         .prompt("async", "", async |essay, _cx| Ok(write(essay)))
         .prompt_blocking("blocking", "", |essay, _cx| Ok(write(essay)));
-    let server = Adapter::Tokio.serve(router);
+    let server = Adapter::Tokio.serve(router.clone());
     let client = server.client(Generation::Modern);
     for prompt in client.list_prompts().unwrap() {
         let topic = json!({ "name": "topic", "description": "What it is about.", "required": true });
@@ -54,7 +54,8 @@ fn text_becomes_typed_arguments() {
             [problem, "-32602"].into_iter().for_each(|part| assert_says(&error, part));
         }
     }
-    assert_says(client.get_prompt("other", ()).unwrap_err(), "Unknown prompt");
+    assert!(router.remove_prompt("async") && !router.remove_prompt("async"));
+    assert_says(client.get_prompt("async", ()).unwrap_err(), "Unknown prompt");
 }
 
 #[test]
