@@ -32,26 +32,27 @@ impl<K: Copy + Ord + Hash> Timers<K> {
         self.by_key.remove(&key).is_some_and(|at| self.ordered.remove(&(at, key)))
     }
 
-    #[cfg(feature = "server")]
     pub(crate) fn get(&self, key: K) -> Option<Instant> {
         self.by_key.get(&key).copied()
     }
 
-    #[cfg(feature = "server")]
     pub(crate) fn len(&self) -> usize {
         self.by_key.len()
     }
 
     /// The earliest deadline.
-    #[cfg(feature = "client")]
     pub(crate) fn next(&self) -> Option<Instant> {
         self.ordered.first().map(|&(at, _)| at)
     }
 
     /// Disarms and returns the earliest timer that is due.
     pub(crate) fn pop_due(&mut self, now: Instant) -> Option<K> {
-        let &(_, key) = self.ordered.first().filter(|&&(at, _)| at <= now)?;
-        self.clear(key);
+        self.next().filter(|&at| at <= now).and_then(|_| self.pop_earliest())
+    }
+
+    pub(crate) fn pop_earliest(&mut self) -> Option<K> {
+        let (_, key) = self.ordered.pop_first()?;
+        self.by_key.remove(&key);
         Some(key)
     }
 }

@@ -51,6 +51,25 @@ enum Tagged {
     One { b: Option<f64> },
 }
 
+/// Falls back on a default, as some users' types do.
+#[derive(Debug, PartialEq)]
+struct Lenient<T>(Option<T>);
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Lenient<T> {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Ok(Self(T::deserialize(deserializer).ok()))
+    }
+}
+
+/// Each item must read as it would alone, whatever became of those before it.
+fn recovers<T: DeserializeOwned + Debug>(text: &str) {
+    let alone = Lenient(text.parse::<Json>().unwrap().decode::<T>().ok());
+    let both: Json = format!(r#"[[{text}, {text}], {{"a": {text}, "b": {text}}}, 7]"#).parse().unwrap();
+    let read: (Vec<Lenient<T>>, BTreeMap<String, Lenient<T>>, u8) = both.decode().unwrap();
+    let expected = ([&alone; 2], BTreeMap::from([("a", &alone), ("b", &alone)]), 7);
+    assert_eq!(format!("{read:?}"), format!("{expected:?}"), "{text}");
+}
+
 fn agree<T: DeserializeOwned + Debug>(text: &str) {
     let (ours, theirs) =
         (text.parse::<Json>().unwrap().decode::<T>().ok(), serde_json::from_str::<T>(text).ok());
@@ -60,7 +79,7 @@ fn agree<T: DeserializeOwned + Debug>(text: &str) {
 /// Few names and values, so that many documents fit the types.
 fn document() -> impl Strategy<Value = String> {
     const NAMES: &[&str] =
-        &[r#""a""#, r#""a""#, r#""b""#, r#""\u0062""#, r#""1""#, r#""-7""#, r#""true""#, r#""""#];
+        &[r#""a""#, r#""a""#, r#""b""#, r#""\u0062""#, r#""1""#, r#""-7""#, r#""1 ""#, r#""true""#, r#""""#];
     const OTHERS: &[&str] = &[
         "null",
         "true",
@@ -98,7 +117,15 @@ proptest! {
         }
         as_each!(Value, (), bool, u8, i64, u128, f64, char, String, Option<i8>, (u8, String), [Value; 2], IgnoredAny);
         as_each!(Box<RawValue>, Json, Shape, Strict, Open, Tagged, Wrapped<u8>, std::ffi::CString);
-        as_each!(BTreeMap<i8, Value>, BTreeMap<bool, Value>, BTreeMap<Shape, Value>, BTreeMap<Wrapped<u8>, Value>);
+        as_each!(BTreeMap<i8, Value>, BTreeMap<bool, Value>, BTreeMap<Shape, Value>, BTreeMap<Wrapped<u8>, Value>, BTreeMap<std::ffi::CString, u8>);
+    }
+
+    #[test]
+    fn a_swallowed_error_costs_only_its_own_item(text in document()) {
+        macro_rules! as_each {
+            ($($type:ty),+) => { $(recovers::<$type>(&text);)+ };
+        }
+        as_each!(String, u8, (u8,), Shape, Strict, Vec<Vec<String>>, BTreeMap<i8, Lenient<Strict>>);
     }
 
     /// Strings are read a block at a time, so each kind of escape must fall across every boundary.

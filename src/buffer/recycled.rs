@@ -36,9 +36,7 @@ impl Recycled {
 
     #[inline]
     pub(crate) fn push(&mut self, bytes: &[u8]) {
-        if bytes.len() > self.0.capacity() - self.0.len() {
-            self.reserve(bytes.len());
-        }
+        self.reserve(bytes.len());
         self.0.extend_from_slice(bytes);
     }
 
@@ -54,8 +52,15 @@ impl Recycled {
         self.0.truncate(length);
     }
 
-    #[cold]
+    #[inline]
     pub(crate) fn reserve(&mut self, more: usize) {
+        if more > self.0.capacity() - self.0.len() {
+            self.grow(more);
+        }
+    }
+
+    #[cold]
+    fn grow(&mut self, more: usize) {
         let needed = self.0.len() + more;
         if self.0.capacity() < LARGE
             && needed.max(2 * self.0.capacity()) >= LARGE

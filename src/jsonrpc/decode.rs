@@ -1,7 +1,8 @@
 //! Gives checked JSON to `serde`.
 //!
 //! This exists to get strings, the bulk of large messages, to [`unescape`]. It walks the objects and arrays on the
-//! way to them, and leaves numbers to `serde_json`. Every type decodes as it does there.
+//! way to them, and leaves numbers to `serde_json`. Types decode as they do there, except that a
+//! struct variant must be an object.
 
 use serde::de::value::{MapAccessDeserializer, StrDeserializer};
 use serde::de::{
@@ -23,6 +24,20 @@ pub(crate) struct Decoder<'de> {
     rest: &'de str,
     unescaped: Recycled,
     depth_left: u8,
+}
+
+enum Text<'de, 'a> {
+    Borrowed(&'de str),
+    Unescaped(&'a str),
+}
+
+impl<'de: 'a, 'a> Text<'de, 'a> {
+    fn get(self) -> &'a str {
+        match self {
+            Self::Borrowed(text) => text,
+            Self::Unescaped(text) => text,
+        }
+    }
 }
 
 impl<'de> Decoder<'de> {
@@ -51,8 +66,7 @@ impl<'de> Decoder<'de> {
         Ok(text)
     }
 
-    /// Takes the string that comes next: `Ok` if it is a part of the input, and `Err` if it had escapes.
-    fn take_string(&mut self) -> std::result::Result<&'de str, &str> {
+    fn take_string(&mut self) -> Text<'de, '_> {
         let inner = self.rest.get(1..).unwrap_or_default();
         let near = inner.as_bytes().first_chunk().map(specials).filter(|&stops| stops != 0);
         let stop = near.map(|stops| stops.trailing_zeros() as usize);
@@ -60,20 +74,22 @@ impl<'de> Decoder<'de> {
         let (plain, rest) = inner.split_at(stop);
         if let Some(rest) = rest.strip_prefix('"') {
             self.rest = rest;
-            return Ok(plain);
+            return Text::Borrowed(plain);
         }
         self.unescaped.truncate(0);
         self.unescaped.reserve(inner.len() + 256);
         let end = unescape(inner.as_bytes(), &mut self.unescaped);
         self.rest = inner.get(end + 1..).unwrap_or_default();
-        Err(simdutf8::basic::from_utf8(&self.unescaped).expect("escapes stand for whole characters"))
+        Text::Unescaped(
+            simdutf8::basic::from_utf8(&self.unescaped).expect("escapes stand for whole characters"),
+        )
     }
 
     #[inline]
     fn string<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value> {
         match self.take_string() {
-            Ok(borrowed) => visitor.visit_borrowed_str(borrowed),
-            Err(unescaped) => visitor.visit_str(unescaped),
+            Text::Borrowed(borrowed) => visitor.visit_borrowed_str(borrowed),
+            Text::Unescaped(unescaped) => visitor.visit_str(unescaped),
         }
     }
 
@@ -96,9 +112,7 @@ impl<'de> Decoder<'de> {
     #[cold]
     fn mismatch(&mut self, expected: &dyn Expected) -> Error {
         let found = match self.peek() {
-            b'"' => Unexpected::Str(match self.take_string() {
-                Ok(text) | Err(text) => text,
-            }),
+            b'"' => Unexpected::Str(self.take_string().get()),
             b'[' => Unexpected::Seq,
             b'{' => Unexpected::Map,
             _ => Unexpected::Other(self.text().unwrap_or_default()),
@@ -107,9 +121,7 @@ impl<'de> Decoder<'de> {
     }
 
     fn unit_variant<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value> {
-        visitor.visit_enum(StrDeserializer::new(match self.take_string() {
-            Ok(name) | Err(name) => name,
-        }))
+        visitor.visit_enum(StrDeserializer::new(self.take_string().get()))
     }
 
     fn variant<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value> {
@@ -119,11 +131,34 @@ impl<'de> Decoder<'de> {
             .and_then(|value| self.close().map(|()| value))
     }
 
+    /// Reads one item of an array or object, and ends up after it however `read` fares. A lenient type may swallow
+    /// an error and go on, which must neither meet the same item again nor take its members for the parent's.
+    #[inline]
+    fn item<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let (length, depth_left) = (self.rest.len(), self.depth_left);
+        let value = read(self);
+        if self.rest.len() == length || self.depth_left != depth_left {
+            self.skip_rest_of_item(depth_left)?;
+        }
+        value
+    }
+
+    #[cold]
+    fn skip_rest_of_item(&mut self, depth_left: u8) -> Result<()> {
+        if self.depth_left == depth_left {
+            self.text()?;
+        }
+        while self.depth_left < depth_left {
+            if self.is_at_close() { self.close() } else { self.text().map(drop) }?;
+        }
+        Ok(())
+    }
+
     #[inline]
     fn open(&mut self) -> Result<()> {
-        self.rest = &self.rest[1..];
         self.depth_left =
             self.depth_left.checked_sub(1).ok_or_else(|| Error::custom(SyntaxError::TooDeep))?;
+        self.rest = &self.rest[1..];
         Ok(())
     }
 
@@ -256,7 +291,7 @@ impl<'de> SeqAccess<'de> for Decoder<'de> {
 
     #[inline]
     fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
-        if self.is_at_close() { Ok(None) } else { seed.deserialize(self).map(Some) }
+        if self.is_at_close() { Ok(None) } else { self.item(|it| seed.deserialize(it).map(Some)) }
     }
 }
 
@@ -265,12 +300,17 @@ impl<'de> MapAccess<'de> for Decoder<'de> {
 
     #[inline]
     fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
-        if self.is_at_close() { Ok(None) } else { seed.deserialize(Key(self)).map(Some) }
+        match self.peek() {
+            b'"' => self.item(|it| seed.deserialize(Key(it)).map(Some)),
+            b'}' => Ok(None),
+            _ => Err(Error::custom("the value of a member was not read")),
+        }
     }
 
     #[inline]
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value> {
-        seed.deserialize(self)
+        self.peek();
+        self.item(|it| seed.deserialize(it))
     }
 }
 
@@ -279,7 +319,9 @@ struct Key<'a, 'de>(&'a mut Decoder<'de>);
 
 impl<'de> Key<'_, 'de> {
     fn text(self) -> Result<&'de str> {
-        self.0.text().map(|quoted| quoted.trim_matches('"'))
+        let quoted = self.0.text()?;
+        // Left in its quotes, it is refused. Without them, its spaces would be skipped.
+        Ok(if quoted.contains(' ') { quoted } else { quoted.trim_matches('"') })
     }
 }
 
@@ -289,7 +331,7 @@ impl<'de> Deserializer<'de> for Key<'_, 'de> {
     numbers_and_booleans!();
 
     serde::forward_to_deserialize_any! {
-        char str string bytes byte_buf unit unit_struct seq tuple tuple_struct map struct identifier ignored_any
+        char str string unit unit_struct seq tuple tuple_struct map struct identifier ignored_any
     }
 
     #[inline]
@@ -301,8 +343,20 @@ impl<'de> Deserializer<'de> for Key<'_, 'de> {
         visitor.visit_some(self)
     }
 
-    fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &'static str, visitor: V) -> Result<V::Value> {
-        visitor.visit_newtype_struct(self)
+    fn deserialize_bytes<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        self.0.deserialize_bytes(visitor)
+    }
+
+    fn deserialize_byte_buf<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        self.0.deserialize_bytes(visitor)
+    }
+
+    fn deserialize_newtype_struct<V: Visitor<'de>>(self, name: &'static str, visitor: V) -> Result<V::Value> {
+        if name.starts_with('$') {
+            self.0.deserialize_newtype_struct(name, visitor)
+        } else {
+            visitor.visit_newtype_struct(self)
+        }
     }
 
     fn deserialize_enum<V: Visitor<'de>>(self, _: &'static str, _: Names, visitor: V) -> Result<V::Value> {

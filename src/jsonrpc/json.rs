@@ -32,8 +32,11 @@ pub struct Json(pub(super) Bytes);
 impl Json {
     /// Checks that `text` is one JSON value, nested no deeper than [`MAX_DEPTH`].
     pub fn parse(text: impl Into<Bytes>) -> Result<Self, SyntaxError> {
-        let text = text.into();
-        let mut scanner = Scanner::new(&text, MAX_DEPTH)?;
+        Self::parse_to_depth(text.into(), MAX_DEPTH)
+    }
+
+    pub(crate) fn parse_to_depth(text: Bytes, max_depth: u8) -> Result<Self, SyntaxError> {
+        let mut scanner = Scanner::new(&text, max_depth)?;
         let span = scanner.value()?;
         scanner.finish()?;
         Ok(Self(text.slice(span.range())))

@@ -89,11 +89,10 @@ impl Template {
 
     pub(super) fn variables_in(&self, uri: &str) -> Option<Variables> {
         let rest = uri.strip_prefix(&self.prefix).filter(|_| uri.len() <= MAX_URI)?;
-        let groups = self
-            .literals
-            .iter()
-            .all(|literal| rest.contains(literal))
-            .then(|| self.pattern.captures(rest))??;
+        if !self.literals.iter().all(|literal| rest.contains(literal)) {
+            return None;
+        }
+        let groups = self.pattern.captures(rest)?;
         let query = groups.get(self.in_path.len() + 1).map_or("", |query| query.as_str());
         let in_path = self.in_path.iter().zip(groups.iter().skip(1).map(|group| Some(group?.as_str())));
         let in_query = self.in_query.iter().map(|variable| {

@@ -38,6 +38,15 @@ fn second_half(rig: &Rig) -> Value {
 }
 
 #[test]
+fn an_answer_of_the_greatest_depth_survives_in_the_state() {
+    let (rig, message) = (Rig::new(), asking(json!([[form("a")], [form("b")], [form("c")]])));
+    let mut deep = retry(message.clone(), &result(&rig, message.clone()), &[]);
+    deep["params"]["inputResponses"]["q0"] = (0..125).fold(json!(1), |inner, _| json!([inner]));
+    let second = result(&rig, deep);
+    assert_eq!(keys(&result(&rig, retry(message, &second, &["q1"]))), ["q2"]);
+}
+
+#[test]
 fn answers_add_up_and_only_what_was_asked_is_taken() {
     let (rig, message) = (Rig::new(), asking(json!([[form("a"), form("b")], [form("c")]])));
     let mut last = result(&rig, message.clone());

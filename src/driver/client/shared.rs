@@ -136,11 +136,11 @@ impl State {
                 }
                 // A bridge's calls have no caller to carry them.
                 Output::Send { exchange, owner: Some(call), request }
-                    if self.bridge.as_ref().is_some_and(|bridge| bridge.owns(call)) =>
+                    if self.bridge.as_ref().is_none_or(|bridge| !bridge.owns(call)) =>
                 {
-                    deferred.starts.push(Box::new(move |shared| background::send(shared, exchange, request)));
+                    self.post(call, deferred, |mailbox| mailbox.send = Some((exchange, Box::new(request))));
                 }
-                Output::Send { exchange, owner: None, request } => {
+                Output::Send { exchange, request, .. } => {
                     deferred.starts.push(Box::new(move |shared| background::send(shared, exchange, request)));
                 }
                 Output::Run { exchange, work } => {
@@ -160,9 +160,6 @@ impl State {
                     deferred
                         .wakers
                         .extend(self.children.get_mut(&exchange).and_then(|stdin| stdin.waker.take()));
-                }
-                Output::Send { exchange, owner: Some(call), request } => {
-                    self.post(call, deferred, |mailbox| mailbox.send = Some((exchange, Box::new(request))));
                 }
                 Output::Abort { exchange, owner } => match (self.carriers.remove(&exchange), owner) {
                     (None, Some(call)) => self.post(call, deferred, |_| {}),

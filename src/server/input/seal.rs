@@ -64,7 +64,8 @@ impl Keys {
             let (&nonce, msg) = bytes.strip_prefix(&[FORMAT])?.split_first_chunk::<24>()?;
             let aad = &[&[FORMAT], binding].concat();
             let text = self.0.iter().find_map(|key| key.decrypt(&nonce.into(), Payload { msg, aad }).ok())?;
-            Json::parse(text).ok()?.decode::<(u128, T)>().ok()
+            // An answer lies deeper here than it did in its request.
+            Json::parse_to_depth(text.into(), u8::MAX).ok()?.decode::<(u128, T)>().ok()
         });
         match opened {
             Some((expiry, content)) if now.as_millis() < expiry => Ok(content),

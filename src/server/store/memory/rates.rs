@@ -1,7 +1,5 @@
 //! Rate counters, by the generic cell rate algorithm: each is just the time until which its rate is spent.
 
-use std::time::Duration;
-
 use sha2::{Digest, Sha256};
 
 use crate::server::Rate;
@@ -35,11 +33,9 @@ impl Rates {
     }
 
     pub(super) fn sweep(&mut self, now: Instant) {
-        while self
-            .spent_until
-            .pop_due(if self.entries() > MAX_COUNTERS { now + Duration::MAX } else { now })
-            .is_some()
-        {}
+        while self.entries() > MAX_COUNTERS || self.spent_until.next().is_some_and(|at| at <= now) {
+            self.spent_until.pop_earliest();
+        }
     }
 
     pub(super) fn entries(&self) -> usize {
