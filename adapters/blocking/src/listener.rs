@@ -22,6 +22,9 @@ impl Accepting {
 impl Listener for Accepting {
     fn poll_accept(&mut self, _: &mut Context<'_>) -> Poll<io::Result<(Box<dyn Socket>, SocketAddr)>> {
         let (socket, peer) = ready!(unless_blocked(self.0.socket.accept(), &self.0, PollFlags::IN))?;
-        Poll::Ready(Ok((Box::new(Tcp::new(socket)?), peer.as_socket().ok_or(ErrorKind::ConnectionAborted)?)))
+        Poll::Ready(Ok((
+            Box::new(Tcp::new(watched(socket))?),
+            peer.as_socket().ok_or(ErrorKind::ConnectionAborted)?,
+        )))
     }
 }

@@ -1,7 +1,7 @@
 //! Runs a future on the calling thread, parked in `poll` between turns.
 //!
-//! A thread blocked in `read` could hear no timer and no cancel. So sockets are non-blocking, and on each
-//! turn the future says what it waits for. `poll` needs no registration, which lets a pooled connection
+//! A thread blocked in `read` could hear no timer and no cancel. So a read waits for a moment at most, and on
+//! each turn the future says what it waits for. `poll` needs no registration, which lets a pooled connection
 //! move between threads for free. It is sound because the driver polls all that it waits for on every turn.
 
 use std::cell::{Cell, RefCell};
@@ -31,7 +31,7 @@ struct Wanted {
     deadline: Option<Instant>,
 }
 
-/// A non-blocking socket, and what `poll` last said of it.
+/// A socket, and what `poll` last said of it.
 pub(crate) struct Watched {
     pub socket: socket2::Socket,
     pub is_readable: AtomicBool,

@@ -61,6 +61,14 @@ pub(crate) fn spawn_blocking(job: Job) {
     }
 }
 
+/// Whether a job waits for this thread's turn to end.
+pub(crate) fn holds_job() -> bool {
+    let hands = HANDS.take();
+    let is_holding = matches!(hands, Hands::Holding(_));
+    HANDS.set(hands);
+    is_holding
+}
+
 fn run(mut task: Task) {
     loop {
         HANDS.set(Hands::Free);

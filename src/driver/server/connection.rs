@@ -68,7 +68,13 @@ impl Connection {
             let fate = poll_fn(|cx| turn.poll(&mut self, cx)).await;
             drop(turn);
             match fate {
-                Fate::Keep => patience = self.service.0.server.limits().idle_timeout,
+                Fate::Keep => {
+                    patience = self.service.0.server.limits().idle_timeout;
+                    // A pipelined request may be here already, and its handler must not wait for a read.
+                    if self.input.is_empty() {
+                        self.socket.expect_request();
+                    }
+                }
                 Fate::Close { is_unread } => return self.close(is_unread).await,
                 Fate::Cut => return,
             }

@@ -84,6 +84,10 @@ impl Socket for TlsSocket {
         state.is_ok_and(|state| state.plaintext_bytes_to_read() == 0 && !state.peer_has_closed())
             && self.socket.is_quiet()
     }
+
+    fn expect_request(&mut self) {
+        self.socket.expect_request();
+    }
 }
 
 /// A polled socket as the `Read` and `Write` that `rustls` wants, with `WouldBlock` for `Pending`.
