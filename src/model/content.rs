@@ -1,11 +1,10 @@
-use std::borrow::Cow;
 use std::fmt;
 
-use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD, Engine};
 use serde::de::{self, MapAccess};
 use serde::ser::SerializeMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::binary::{from_base64, to_base64};
 use super::open::Key;
 use super::{Resource, ResourceContents};
 use crate::jsonrpc::{Json, Object};
@@ -115,19 +114,13 @@ pub enum Role {
 
 impl Media {
     fn new(bytes: &[u8], mime_type: String) -> Self {
-        Self { data: BASE64_STANDARD.encode(bytes), mime_type, ..Self::default() }
+        Self { data: to_base64(bytes), mime_type, ..Self::default() }
     }
 
     /// The bytes. `None` if they are not Base64.
     pub fn bytes(&self) -> Option<Vec<u8>> {
         from_base64(&self.data)
     }
-}
-
-/// Encoders differ in padding, and some break their lines.
-pub(super) fn from_base64(text: &str) -> Option<Vec<u8>> {
-    let text = if text.contains('\n') { Cow::Owned(text.replace(['\r', '\n'], "")) } else { text.into() };
-    BASE64_STANDARD_NO_PAD.decode(text.trim_end_matches('=')).ok()
 }
 
 impl Content {

@@ -5,6 +5,7 @@
 
 #[macro_use]
 mod open;
+mod binary;
 mod capabilities;
 mod completion;
 mod content;

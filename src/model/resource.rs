@@ -1,9 +1,8 @@
 use std::borrow::Cow;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 
-use super::content::from_base64;
+use super::binary::{from_base64, to_base64};
 use super::{Annotations, Icon};
 use crate::jsonrpc::Json;
 
@@ -84,7 +83,7 @@ impl ResourceContents {
 
     /// Contents that are bytes.
     pub fn blob(uri: impl Into<String>, bytes: &[u8]) -> Self {
-        Self { uri: uri.into(), blob: Some(BASE64_STANDARD.encode(bytes)), ..Self::default() }
+        Self { uri: uri.into(), blob: Some(to_base64(bytes)), ..Self::default() }
     }
 
     /// Names their media type.
