@@ -20,14 +20,14 @@ pub(in crate::server) struct Round {
     call: Box<Call>,
     record: Record,
     unsent: BTreeMap<String, InputRequest>,
-    /// The key of each request that awaits its answer, by its id.
-    open: BTreeMap<String, String>,
+    /// The id and key of each request that awaits its answer.
+    open: Vec<(String, String)>,
     pub deadline: Instant,
 }
 
 impl Round {
     pub(super) fn new(call: Box<Call>, record: Record, unsent: BTreeMap<String, InputRequest>) -> Self {
-        Self { call, record, unsent, open: BTreeMap::new(), deadline: Instant::ORIGIN }
+        Self { call, record, unsent, open: Vec::new(), deadline: Instant::ORIGIN }
     }
 }
 
@@ -39,7 +39,7 @@ impl Exchange {
             let id = format!("{stream:x}-{}-{}-{index}", round.call.key.0, round.record.rounds);
             let params = question.legacy_members(&id, round.call.version);
             self.write(encode_request_as(&Id::text(&id), &question.method, &params).into_bytes(), false);
-            round.open.insert(id, key);
+            round.open.push((id, key));
         }
         round.deadline = self.now.monotonic + self.server.0.limits.input_timeout;
         if let Some(answers) = self.answers() {
@@ -72,7 +72,10 @@ impl Exchange {
     pub(in crate::server) fn answered(&mut self, Response { id, outcome }: Response) -> Checked {
         let (Some(id), Some(answers)) = (id, self.answers()) else { return Ok(()) };
         let mut rounds = answers.rounds.iter_mut().enumerate();
-        let asked = rounds.find_map(|(at, round)| Some((at, round.open.remove(&*id.value().1)?, round)));
+        let asked = rounds.find_map(|(at, round)| {
+            let place = round.open.iter().position(|(asked, _)| *asked == id.value().1)?;
+            Some((at, round.open.remove(place).1, round))
+        });
         let Some((at, key, round)) = asked else { return Ok(()) };
         match outcome {
             Ok(answer) => round.record.answer(&key, Json::from(answer)),
@@ -108,7 +111,7 @@ impl Exchange {
     pub(in crate::server) fn withdraw_round(&mut self, call: CallKey) {
         let round =
             self.answers().and_then(|answers| answers.rounds.extract_if(.., |it| it.call.key == call).next());
-        for id in round.into_iter().flat_map(|round| round.open.into_keys()) {
+        for (id, _) in round.into_iter().flat_map(|round| round.open) {
             let params = Object::builder().text("requestId", &id).finish();
             self.write(encode_notification(method::CANCELLED, &params).into_bytes(), false);
         }

@@ -1,10 +1,10 @@
 //! Stage 5: authentication, before the body is read.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use http::header::{AUTHORIZATION, WWW_AUTHENTICATE};
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
+use rustc_hash::FxHashMap;
 use sha2::{Digest, Sha256};
 
 use super::route::Route;
@@ -12,7 +12,7 @@ use crate::server::refusal::Refusal;
 use crate::server::{AuthError, Authenticator, Exchange, Principal, ServerConfig, SettingError};
 
 /// Only digests are kept and compared, so the time that a lookup takes says nothing about any secret.
-type Secrets = BTreeMap<[u8; 32], Arc<Principal>>;
+type Secrets = FxHashMap<[u8; 32], Arc<Principal>>;
 
 pub(in crate::server) struct Credentials {
     tokens: Secrets,
@@ -24,7 +24,7 @@ pub(in crate::server) struct Credentials {
 
 impl Credentials {
     pub(in crate::server) fn new(config: &ServerConfig) -> Result<Self, SettingError> {
-        let (mut tokens, mut api_keys) = (Secrets::new(), Vec::<(HeaderName, Secrets)>::new());
+        let (mut tokens, mut api_keys) = (Secrets::default(), Vec::<(HeaderName, Secrets)>::new());
         for (secret, principal) in &config.tokens {
             add(&mut tokens, "bearer_token", secret, principal)?;
         }
@@ -33,7 +33,7 @@ impl Credentials {
             let header =
                 header.parse().map_err(|_| SettingError::new("api_key", "its header's name is invalid"))?;
             let at = api_keys.iter().position(|(name, _)| *name == header).unwrap_or_else(|| {
-                api_keys.push((header, Secrets::new()));
+                api_keys.push((header, Secrets::default()));
                 api_keys.len() - 1
             });
             add(&mut api_keys[at].1, "api_key", secret, principal)?;

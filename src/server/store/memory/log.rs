@@ -22,7 +22,7 @@ pub(super) struct Log {
     sessions: FxHashMap<SessionId, SessionLog>,
     /// The last event of each stream that is still being written. It outlasts the entries, so that a call that
     /// has long been quiet can be resumed.
-    open: BTreeMap<(SessionId, u64), u64>,
+    open: FxHashMap<SessionId, FxHashMap<u64, u64>>,
 }
 
 struct Entry {
@@ -51,9 +51,9 @@ impl Log {
             event.message = bytes::Bytes::new();
         }
         match event.is_last {
-            true => self.open.remove(&(session, event.stream)),
-            false => self.open.insert((session, event.stream), event.seq),
-        };
+            true => self.close(session, event.stream),
+            false => _ = self.open.entry(session).or_default().insert(event.stream, event.seq),
+        }
         let (log, size) = (self.sessions.entry(session).or_default(), event.message.len() + OVERHEAD);
         log.serials.push_back(self.next_serial);
         log.size += size;
@@ -71,7 +71,7 @@ impl Log {
         let serials = self.sessions.get(&session).into_iter().flat_map(|log| &log.serials);
         let kept: Vec<_> =
             serials.map(|serial| &self.entries[serial]).filter(|it| it.event.stream == stream).collect();
-        let open_at = self.open.get(&(session, stream)).copied();
+        let open_at = self.open.get(&session).and_then(|streams| streams.get(&stream)).copied();
         let last = open_at.or(kept.last().map(|entry| entry.event.seq))?;
         let wanted = kept.iter().filter(|entry| entry.event.seq > after && !entry.is_gap);
         let events: Vec<_> = wanted.map(|entry| entry.event.clone()).collect();
@@ -80,11 +80,16 @@ impl Log {
 
     /// Its writer has left.
     pub(super) fn close(&mut self, session: SessionId, stream: u64) {
-        self.open.remove(&(session, stream));
+        if let Some(streams) = self.open.get_mut(&session)
+            && streams.remove(&stream).is_some()
+            && streams.is_empty()
+        {
+            self.open.remove(&session);
+        }
     }
 
     pub(super) fn forget(&mut self, session: SessionId) {
-        self.open.extract_if((session, 0)..=(session, u64::MAX), |_, _| true).for_each(drop);
+        self.open.remove(&session);
         while self.sessions.contains_key(&session) {
             self.drop_oldest_of(session);
         }
@@ -95,7 +100,7 @@ impl Log {
     }
 
     pub(super) fn entries(&self) -> usize {
-        self.entries.len() + self.open.len()
+        self.entries.len() + self.open.values().map(FxHashMap::len).sum::<usize>()
     }
 
     fn drop_oldest_while(&mut self, must_go: impl Fn(&Self, &Entry) -> bool) {
