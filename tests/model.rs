@@ -1,7 +1,7 @@
 //! Typed results, and what survives a round trip through them.
 
 use mcp_sansio::jsonrpc::Json;
-use mcp_sansio::model::{CallToolResult, Content, Implementation, ListToolsResult, Tool};
+use mcp_sansio::model::{CallToolResult, Content, Implementation, ListToolsResult, LogMessage, Tool};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -69,4 +69,28 @@ fn null_reads_as_absent_and_a_required_member_is_named() {
     for text in ["{}", r#"{"name":null}"#] {
         assert!(decode::<Tool>(text).unwrap_err().to_string().contains("`name`"));
     }
+}
+
+#[test]
+fn null_is_kept_where_any_value_is_allowed() {
+    round_trip::<CallToolResult>(r#"{"content":[],"structuredContent":null}"#);
+    round_trip::<LogMessage>(r#"{"level":"info","data":null}"#);
+}
+
+#[test]
+fn a_field_replaces_the_member_that_did_not_decode() {
+    let mut page: ListToolsResult = round_trip(r#"{"tools":[],"ttlMs":"soon"}"#);
+    page.ttl_ms = Some(5);
+    assert_eq!(Json::encode(&page).unwrap().as_str(), r#"{"tools":[],"ttlMs":5}"#);
+}
+
+#[test]
+fn nesting_does_not_multiply_memory() {
+    fn peak<T: DeserializeOwned>(level: &str, innermost: &str, close: &str) -> u64 {
+        let text = level.repeat(50) + &innermost.replace('X', &"x".repeat(10_000)) + &close.repeat(50);
+        allocation_counter::measure(|| drop(decode::<T>(&text).unwrap())).bytes_max
+    }
+    let level = r#"{"type":"tool_result","toolUseId":"a","content":["#;
+    assert!(peak::<Content>(level, r#"{"type":"text","text":"X"}"#, "]}") < 200_000);
+    assert!(peak::<mcp_sansio::model::Field>(r#"{"items":"#, r#"{"title":"X"}"#, "}") < 200_000);
 }

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use mcp_sansio::client::{CallOptions, Client, Config, Event, Output, TransportError};
+use mcp_sansio::client::{CallId, CallOptions, Client, Config, Event, Output, TransportError};
 use mcp_sansio::http::Response;
 use mcp_sansio::json;
 use mcp_sansio::jsonrpc::Json;
@@ -104,15 +104,22 @@ impl Machine {
                 json!({ "kind": "ready", "generation": format!("{:?}", server.generation) })
             }
             Output::Event(Event::Progress { call, progress }) => {
-                json!({ "kind": "progress", "id": u64::from(call), "progress": progress })
+                return Some(news("progress", call, &Json::encode(&progress).unwrap_or_default()));
             }
-            Output::Event(Event::Done { call, result }) => match result {
-                Ok(result) => json!({ "kind": "result", "id": u64::from(call), "result": result.as_json() }),
-                Err(error) => json!({ "kind": "error", "id": u64::from(call), "message": error.to_string() }),
-            },
+            Output::Event(Event::Done { call, result: Ok(result) }) => {
+                return Some(news("result", call, result.as_json()));
+            }
+            Output::Event(Event::Done { call, result: Err(error) }) => {
+                json!({ "kind": "error", "id": u64::from(call), "message": error.to_string() })
+            }
             Output::Event(Event::Closed) => json!({ "kind": "closed" }),
             _ => json!({ "kind": "other" }),
         };
         Some(output.to_string())
     }
+}
+
+/// `json!` would decode the payload, and panic at what only JavaScript can hold, such as half of an emoji.
+fn news(kind: &str, call: CallId, payload: &Json) -> String {
+    format!(r#"{{"kind":"{kind}","id":{},"{kind}":{payload}}}"#, u64::from(call))
 }

@@ -6,6 +6,7 @@ import { once } from "node:events";
 import http from "node:http";
 import { createInterface } from "node:readline";
 import { pipeline } from "node:stream";
+import { json } from "node:stream/consumers";
 import { test } from "node:test";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
@@ -60,6 +61,16 @@ for (const [generation, place] of Object.entries(places)) {
     await assert.rejects(client.request("no/such"), /-32601/);
   });
 }
+
+test("a result arrives whole even if no Rust string or number could hold it", LIMIT, async (t) => {
+  const result = String.raw`{"supportedVersions":["2026-07-28"],"cut":"\ud83d","huge":1e999}`;
+  const server = http.createServer(async (request, response) => {
+    response.end(`{"jsonrpc":"2.0","id":${(await json(request)).id},"result":${result}}`);
+  });
+  t.after(() => server.close().closeAllConnections());
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  assert.deepEqual(await connect(t, `http://127.0.0.1:${server.address().port}/mcp`).count(1), JSON.parse(result));
+});
 
 test("a server that dies leaves the outcome unknown", LIMIT, async (t) => {
   const { server, url } = await serve(t);

@@ -83,7 +83,7 @@ open_struct! {
         /// The tool's answer.
         defaulted content: Vec<Content> = "content",
         /// The same, for a program.
-        optional structured_content: Json = "structuredContent",
+        optional structured_content: Json = "structuredContent" or null,
         /// Whether the tool failed.
         optional is_error: bool = "isError",
     }
@@ -163,11 +163,18 @@ impl Content {
             Some("resource_link") => members.decode().map(Self::ResourceLink).ok(),
             Some("resource") => members.decode().map(Self::Resource).ok(),
             Some("tool_use") => members.decode().map(Self::ToolUse).ok(),
-            Some("tool_result") => members.decode().map(Self::ToolResult).ok(),
+            Some("tool_result") if !holds_tool_result(item) => members.decode().map(Self::ToolResult).ok(),
             _ => None,
         };
         known.unwrap_or_else(|| Self::Other(item.as_json().clone()))
     }
+}
+
+/// The protocol has no such nesting, and each level of it would cost another copy of all that is within.
+fn holds_tool_result(item: &Object) -> bool {
+    let lists = item.iter().filter(|(key, _)| key == "content").filter_map(|(_, list)| list.elements());
+    let mut inner = lists.flatten().filter_map(|inner| Object::try_from(inner).ok());
+    inner.any(|inner| inner.text("type").is_some_and(|kind| kind == "tool_result"))
 }
 
 impl From<String> for Content {

@@ -22,12 +22,19 @@ open_struct! {
 open_struct! {
     /// The fields of a form, as a flat JSON Schema.
     pub struct FormSchema {
-        /// Always `object`.
+        /// It must be `object`.
         defaulted kind: String = "type",
         /// The fields.
         defaulted properties: Fields = "properties",
         /// The names of those that must be filled in.
         optional required: Vec<String> = "required",
+    }
+}
+
+impl FormSchema {
+    /// A form with these fields, none of them required.
+    pub fn new(properties: Fields) -> Self {
+        Self { kind: "object".into(), properties, ..Self::default() }
     }
 }
 
@@ -84,10 +91,10 @@ open_struct! {
         lenient labels: Vec<String> = "enumNames",
         /// The values to choose one of, with their labels.
         lenient one_of: Vec<Choice> = "oneOf",
-        /// The same, for the `items` of a choice of several.
+        /// The same, as some servers write it.
         lenient any_of: Vec<Choice> = "anyOf",
         /// What a choice of several is made from.
-        lenient items: Box<Field> = "items",
+        lenient items: FieldItems = "items",
         /// The fewest to choose.
         lenient min_items: u64 = "minItems",
         /// The most to choose.
@@ -95,16 +102,33 @@ open_struct! {
     }
 }
 
+open_struct! {
+    /// What a choice of several is made from.
+    pub struct FieldItems {
+        /// `string`, if there are `values`.
+        lenient kind: String = "type",
+        /// The values to choose from.
+        lenient values: Vec<String> = "enum",
+        /// The values to choose from, with their labels.
+        lenient any_of: Vec<Choice> = "anyOf",
+        /// The same, as some servers write it.
+        lenient one_of: Vec<Choice> = "oneOf",
+    }
+}
+
 impl Field {
     /// What can be chosen, in whichever of the five ways it was written. Empty if the field is no choice.
     pub fn choices(&self) -> Vec<Choice> {
-        let field = self.items.as_deref().unwrap_or(self);
+        let (values, one_of, any_of) = match &self.items {
+            Some(items) => (&items.values, &items.one_of, &items.any_of),
+            None => (&self.values, &self.one_of, &self.any_of),
+        };
         let labelled = |(index, value): (usize, &String)| {
-            let title = field.labels.as_ref().and_then(|labels| labels.get(index)).unwrap_or(value).clone();
+            let title = self.labels.as_ref().and_then(|labels| labels.get(index)).unwrap_or(value).clone();
             Choice { value: value.clone(), title, ..Choice::default() }
         };
-        let listed = field.one_of.clone().or_else(|| field.any_of.clone());
-        listed.unwrap_or_else(|| field.values.iter().flatten().enumerate().map(labelled).collect())
+        let listed = one_of.clone().or_else(|| any_of.clone());
+        listed.unwrap_or_else(|| values.iter().flatten().enumerate().map(labelled).collect())
     }
 }
 

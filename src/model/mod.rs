@@ -21,7 +21,7 @@ mod tool;
 pub use capabilities::{ClientCapabilities, ElicitationModes, Feature, SamplingFeatures, ServerCapabilities};
 pub use completion::{Argument, CompleteParams, CompleteResult, Completion, CompletionContext, Reference};
 pub use content::{Annotations, Content, EmbeddedResource, Media, Role, Text, ToolResult, ToolUse};
-pub use elicitation::{Action, Choice, ElicitParams, ElicitResult, Field, Fields, FormSchema};
+pub use elicitation::{Action, Choice, ElicitParams, ElicitResult, Field, FieldItems, Fields, FormSchema};
 pub use input::{InputRequest, InputRequiredResult, ListRootsResult, Root};
 pub use notice::{Cancellation, Filter, ListenParams, LogMessage, Progress};
 pub use open::Extra;

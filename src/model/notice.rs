@@ -42,7 +42,7 @@ open_struct! {
         /// The part of the server that wrote it.
         optional logger: String = "logger",
         /// The message: a string, or any other value.
-        defaulted data: Json = "data",
+        defaulted data: Json = "data" or null,
     }
 }
 

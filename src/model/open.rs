@@ -6,6 +6,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
+use serde::ser::SerializeMap;
 
 use crate::jsonrpc::Json;
 
@@ -17,14 +18,25 @@ pub type Extra = BTreeMap<String, Json>;
 #[serde(transparent)]
 pub(super) struct Key<'a>(#[serde(borrow)] pub(super) Cow<'a, str>);
 
-/// Defines a struct with its `extra` and its serde impls. `null` reads as absent. An absent field is an error
-/// if it is `required`, `None` if it is `optional`, and its type's default if it is `defaulted`. A `lenient` one
-/// is optional, and not worth failing for: if it does not decode, it stays in `extra`.
+/// Ends an object with those of `extra` that no field has been `written` for.
+pub(super) fn write_extra<M: SerializeMap>(
+    mut map: M,
+    extra: &Extra,
+    written: &[Option<&str>],
+) -> Result<M::Ok, M::Error> {
+    let mut others = extra.iter().filter(|(key, _)| !written.contains(&Some(key)));
+    others.try_for_each(|(key, value)| map.serialize_entry(key, value))?;
+    map.end()
+}
+
+/// Defines a struct with its `extra` and its serde impls. An absent field is an error if it is `required`, `None` if
+/// it is `optional`, and its type's default if it is `defaulted`. A `lenient` one is optional, and not worth failing
+/// for: if it does not decode, it stays in `extra`. `null` reads as absent, unless the field is marked `or null`.
 macro_rules! open_struct {
     (
         $(#[$doc:meta])*
         pub struct $name:ident {
-            $($(#[$field_doc:meta])* $presence:ident $field:ident: $type:ty = $key:literal,)*
+            $($(#[$field_doc:meta])* $presence:ident $field:ident: $type:ty = $key:literal $(or $null:ident)?,)*
         }
     ) => {
         $(#[$doc])*
@@ -39,11 +51,11 @@ macro_rules! open_struct {
         impl $name {
             /// Writes the members into an object that may have others.
             pub(super) fn write<M: serde::ser::SerializeMap>(&self, mut map: M) -> Result<M::Ok, M::Error> {
-                $(if let Some(value) = open_struct!(@value $presence self.$field) {
-                    map.serialize_entry($key, value)?;
-                })*
-                self.extra.iter().try_for_each(|(key, value)| map.serialize_entry(key, value))?;
-                map.end()
+                let written = [$(match open_struct!(@value $presence self.$field) {
+                    Some(value) => map.serialize_entry($key, value).map(|()| Some($key))?,
+                    None => None,
+                }),*];
+                $crate::model::open::write_extra(map, &self.extra, &written)
             }
 
             /// Reads the members that are left in an object.
@@ -52,7 +64,7 @@ macro_rules! open_struct {
                 let mut extra = $crate::model::Extra::new();
                 while let Some($crate::model::open::Key(key)) = map.next_key()? {
                     match &*key {
-                        $($key => $field = open_struct!(@read $presence map extra $key),)*
+                        $($key => $field = open_struct!(@read $presence map extra $key $($null)?),)*
                         _ => drop(extra.insert(key.into_owned(), map.next_value()?)),
                     }
                 }
@@ -90,6 +102,7 @@ macro_rules! open_struct {
         let json: $crate::jsonrpc::Json = $map.next_value()?;
         json.decode().unwrap_or_else(|_| $extra.insert($key.to_owned(), json).and(None))
     }};
+    (@read $presence:ident $map:ident $extra:ident $key:literal null) => { Some($map.next_value()?) };
     (@read $presence:ident $map:ident $extra:ident $key:literal) => { $map.next_value()? };
     (@type lenient $type:ty) => { Option<$type> };
     (@value lenient $value:expr) => { &$value };

@@ -69,7 +69,7 @@ open_struct! {
         /// The answer, for a model or a person.
         defaulted content: Vec<Content> = "content",
         /// The answer, for a program.
-        optional structured_content: Json = "structuredContent",
+        optional structured_content: Json = "structuredContent" or null,
         /// Whether the tool failed. See [`Self::failed`].
         optional is_error: bool = "isError",
         /// `complete` from a modern server, and absent from an older one.

@@ -10,6 +10,7 @@ use schemars::generate::SchemaSettings;
 use schemars::transform::{RecursiveTransform, Transform};
 use serde_json::{Number, Value};
 
+use super::plain::Plain;
 use super::schema::{Root, kinds};
 use crate::jsonrpc::Json;
 
@@ -46,7 +47,7 @@ impl Bounds {
 
     /// An error names the field and its bound.
     pub(super) fn check(&self, arguments: &Json) -> Result<(), String> {
-        let arguments = arguments.decode().map_err(|error| error.to_string())?;
+        let Plain(arguments) = arguments.decode().map_err(|error| error.to_string())?;
         self.walk(&self.schema, &arguments, MAX_HOPS)
             .map_err(|problem| problem.trim_start_matches('.').to_owned())
     }
@@ -76,8 +77,11 @@ impl Bounds {
                 }
             }
             Value::Object(members) => {
+                // A map whose keys are numbers has one pattern for them, which decoding enforces.
+                let by_pattern = schema["patternProperties"].as_object().and_then(|all| all.values().next());
+                let others = by_pattern.unwrap_or(&schema["additionalProperties"]);
                 for (key, member) in members {
-                    let part = schema["properties"].get(key).unwrap_or(&schema["additionalProperties"]);
+                    let part = schema["properties"].get(key).unwrap_or(others);
                     self.walk(part, member, MAX_HOPS).map_err(|problem| format!(".{key:.100}{problem}"))?;
                 }
             }

@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 
 use crate::jsonrpc::Json;
@@ -53,10 +52,7 @@ fn text(text: impl Into<String>) -> ResourceContents {
 }
 
 fn blob(bytes: impl AsRef<[u8]>) -> Contents {
-    Contents::Part(ResourceContents {
-        blob: Some(BASE64_STANDARD.encode(bytes)),
-        ..ResourceContents::default()
-    })
+    Contents::Part(ResourceContents::blob("", bytes.as_ref()))
 }
 
 macro_rules! outputs {

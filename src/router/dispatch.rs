@@ -48,7 +48,8 @@ impl<S: Send + Sync + 'static> Router<S> {
                     params.object("ref").ok_or_else(|| CallError::invalid_params("ref must be an object"))?;
                 match reference.text("type").as_deref() {
                     Some("ref/prompt") => named(&tables.prompts, "prompt", &reference)?.suggest(cx()),
-                    _ => self.completed_resource(&reference)?.suggest(cx()),
+                    Some("ref/resource") => self.completed_resource(&reference)?.suggest(cx()),
+                    _ => Err(CallError::invalid_params("The type of ref must be ref/prompt or ref/resource")),
                 }
             }
             _ => Err(CallError::method_not_found()),

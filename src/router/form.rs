@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::arguments::Signature;
 use super::schema::kinds;
-use crate::model::{Choice, Field, Fields, FormSchema};
+use crate::model::{Choice, Field, FieldItems, Fields, FormSchema};
 
 /// An error says what no form can show.
 pub(super) fn schema(signature: &Signature) -> Result<FormSchema, String> {
@@ -21,7 +21,7 @@ pub(super) fn schema(signature: &Signature) -> Result<FormSchema, String> {
     let properties = Fields(signature.fields().into_iter().map(named).collect::<Result<_, _>>()?);
     let required = properties.iter().map(|(name, _)| name.clone()).filter(|name| signature.requires(name));
     let required = Some(required.collect());
-    Ok(FormSchema { kind: "object".into(), properties, required, ..FormSchema::default() })
+    Ok(FormSchema { required, ..FormSchema::new(properties) })
 }
 
 pub(super) fn field(schema: &Value) -> Option<Field> {
@@ -57,12 +57,12 @@ pub(super) fn field(schema: &Value) -> Option<Field> {
             let choices = choices(&schema["items"])?;
             let items = match plain(&choices) {
                 Some(values) => {
-                    Field { kind: Some("string".into()), values: Some(values), ..Field::default() }
+                    FieldItems { kind: Some("string".into()), values: Some(values), ..FieldItems::default() }
                 }
-                None => Field { any_of: Some(choices), ..Field::default() },
+                None => FieldItems { any_of: Some(choices), ..FieldItems::default() },
             };
             let (min_items, max_items) = (count("minItems"), count("maxItems"));
-            Field { items: Some(Box::new(items)), min_items, max_items, ..of_kind("array") }
+            Field { items: Some(items), min_items, max_items, ..of_kind("array") }
         }
         _ => return None,
     })

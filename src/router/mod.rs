@@ -23,6 +23,7 @@ mod item;
 mod job;
 mod outbox;
 mod output;
+mod plain;
 mod prompt;
 mod question;
 mod resource;

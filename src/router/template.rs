@@ -109,6 +109,8 @@ impl Variable {
         let leads_out = match value.as_bytes() {
             [b'/' | b'\\', b'/' | b'\\', ..] => true,
             [b'/' | b'\\', ..] | [b'a'..=b'z' | b'A'..=b'Z', b':', b'/' | b'\\', ..] => !self.may_be_absolute,
+            // There, `C:name` is relative to that drive's own directory.
+            [b'a'..=b'z' | b'A'..=b'Z', b':', ..] => cfg!(windows),
             _ => false,
         };
         let is_safe =

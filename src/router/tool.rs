@@ -22,7 +22,8 @@ type Check = Box<dyn Fn(&Json) -> Result<(), String> + Send + Sync>;
 ///
 /// Its arguments are a struct, from which its schema is derived, or `()`. Arguments that do not decode, or that
 /// break a `range`, `length` or `regex` given with `#[schemars]`, give a result with `isError` that names
-/// the field, so that a model can correct them.
+/// the field, so that a model can correct them. A `#[serde(alias)]` is not in the schema, so what is sent under it is
+/// only decoded.
 ///
 /// A field with `#[schemars(extend("x-mcp-header" = "Region"))]` is mirrored in the header `Mcp-Param-Region`,
 /// for proxies to route by. A modern request whose header says something else is refused.

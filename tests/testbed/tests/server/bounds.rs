@@ -22,6 +22,7 @@ struct Order {
     tags: Option<Vec<String>>,
     shapes: Option<BTreeMap<String, Shape>>,
     next: Option<Box<Order>>,
+    parts: Option<BTreeMap<u8, Order>>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -58,6 +59,11 @@ fn arguments_past_a_bound_never_reach_the_handler() {
             Some("shapes.a.size: must be at most 1.5"),
         ),
         (json!({ "next": { "next": { "count": -1 } } }), Some("next.next.count: must be at least 0")),
+        (json!({ "parts": { "7": { "count": -1 } } }), Some("parts.7.count: must be at least 0")),
+        (
+            json!({ "shapes": { "$serde_json::private::RawValue": { "kind": "Small", "size": 2 } } }),
+            Some("shapes.$serde_json::private::RawValue.size: must be at most 1.5"),
+        ),
         (json!({ "next": [-1, null, null, null, null, null] }), Some("next: must not be a list")),
         (json!({ "shapes": { "a": ["Small", 2] } }), Some("shapes.a: must not be a list")),
     ] {
