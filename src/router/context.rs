@@ -47,13 +47,12 @@ impl CallContext {
 
     /// Sends a message that one of [`Call`]'s methods has made.
     pub fn send(&self, mut message: Option<Message>) -> impl Future<Output = ()> + Send + use<'_> {
-        poll_fn(move |cx| {
-            if message.is_some() {
-                self.0.outbox.poll_send(&mut message, cx.waker())
-            } else {
-                Poll::Ready(())
-            }
-        })
+        let mut wait = self.0.outbox.wait();
+        poll_fn(
+            move |cx| {
+                if message.is_some() { wait.poll_send(&mut message, cx.waker()) } else { Poll::Ready(()) }
+            },
+        )
     }
 
     /// Whether nobody wants the call's work any more.
@@ -62,18 +61,20 @@ impl CallContext {
     }
 
     /// Ends when the call is cancelled or has been answered. An async handler is polled once more after a
-    /// cancellation and then dropped, so this is mostly of use to work that it has spawned.
+    /// cancellation, as far as its next wait or notification, and then dropped. So this is mostly of use to work that
+    /// it has spawned.
     pub fn cancelled(&self) -> impl Future<Output = ()> + Send + use<'_> {
-        poll_fn(|cx| self.0.outbox.poll_closed(cx.waker()))
+        let mut wait = self.0.outbox.wait();
+        poll_fn(move |cx| wait.poll_closed(cx.waker()))
     }
 
     /// Sleeps on any executor, and stops early if the call is cancelled.
     pub async fn sleep(&self, duration: Duration) -> Result<(), Cancelled> {
         let host = &*self.0.host;
-        let mut left = duration;
+        let (mut left, mut wait) = (duration, self.0.outbox.wait());
         while !left.is_zero() {
             let (until, mut pause) = (host.now().monotonic + left, nap(host, left));
-            poll_fn(|cx| match self.0.outbox.poll_closed(cx.waker()) {
+            poll_fn(|cx| match wait.poll_closed(cx.waker()) {
                 Poll::Ready(()) => Poll::Ready(Err(Cancelled)),
                 Poll::Pending => pause.as_mut().poll(cx).map(Ok),
             })

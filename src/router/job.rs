@@ -47,12 +47,12 @@ impl Job {
             caught(|| handler.as_mut().poll(cx)).unwrap_or(Poll::Ready(Err(CallError::internal())))
         else {
             if has_room {
-                outbox.take(Some(cx.waker())).into_iter().for_each(deliver);
+                outbox.take(cx.waker()).into_iter().for_each(deliver);
             }
             return Poll::Pending;
         };
         caught(|| self.handler = None);
-        outbox.take(None).into_iter().for_each(&mut deliver);
+        outbox.close().into_iter().for_each(&mut deliver);
         deliver(self.call.answer(outcome, self.call.0.host.now()));
         Poll::Ready(())
     }
@@ -62,9 +62,10 @@ impl Drop for Job {
     fn drop(&mut self) {
         if let Some(mut handler) = self.handler.take() {
             tracing::debug!(method = %Printable(self.call.method()), "a call is cancelled");
-            self.call.0.outbox.take(None);
+            self.call.0.outbox.begin_last_turn();
             // One more turn lets a handler that waits for this see it.
             caught(move || drop(handler.as_mut().poll(&mut Context::from_waker(Waker::noop()))));
+            self.call.0.outbox.close();
         }
     }
 }

@@ -20,8 +20,11 @@
 //! ```
 //!
 //! Only what waits through its `cx` or the [`Host`] is on this clock, and no other runtime is there for a handler
-//! to use. A blocking handler that waits lets the rest go on meanwhile, but cannot go on before any blocking
-//! handler that began to wait after it.
+//! to use. All of it runs on one thread, which has two consequences:
+//!
+//! - While a blocking handler waits, spawned tasks go on, but not the future that [`Simulation::run`] was given, nor
+//!   a blocking handler that began to wait earlier. Spawn a call to cancel it or to hear its progress meanwhile.
+//! - Clients that share a credential store must not refresh their tokens at once, since its lock blocks.
 
 mod executor;
 mod network;

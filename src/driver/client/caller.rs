@@ -98,7 +98,7 @@ impl Caller<'_> {
         load: Option<&mut Load>,
         waker: &Waker,
     ) -> Mail {
-        let is_cancelled = self.watch.as_ref().is_some_and(|watch| watch.is_thrown(waker));
+        let is_cancelled = self.watch.as_mut().is_some_and(|watch| watch.is_thrown(waker));
         let input = |state: &mut State, now| {
             let started = start.map(|start| start(&mut state.machine, self.options.call.clone(), now));
             let call = started.or(self.call).expect("a future is not polled after its end");

@@ -1,6 +1,5 @@
 //! What can be set for each call.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{Arc, Mutex};
 use std::task::Waker;
@@ -11,7 +10,7 @@ use http::{HeaderMap, HeaderName, HeaderValue};
 use crate::client::CallOptions;
 use crate::jsonrpc::Json;
 use crate::model::Progress;
-use crate::sync::lock;
+use crate::sync::{Ticket, Waiters, lock};
 
 /// Settings for the calls of one handle. Give them to a client's `with`.
 #[derive(Clone, Default)]
@@ -84,8 +83,7 @@ pub struct Cancel(Arc<Mutex<Switch>>);
 #[derive(Debug, Default)]
 struct Switch {
     is_thrown: bool,
-    last_key: u64,
-    watchers: BTreeMap<u64, Waker>,
+    watchers: Waiters,
 }
 
 impl Cancel {
@@ -98,35 +96,34 @@ impl Cancel {
     pub fn cancel(&self) {
         let mut switch = lock(&self.0);
         switch.is_thrown = true;
-        let watchers = std::mem::take(&mut switch.watchers);
+        let watchers = switch.watchers.wakers();
         drop(switch);
-        watchers.into_values().for_each(Waker::wake);
+        watchers.into_iter().for_each(Waker::wake);
     }
 
     /// `None` if it has been thrown already.
     pub(super) fn watch(&self) -> Option<Watch<'_>> {
-        let mut switch = lock(&self.0);
-        switch.last_key += 1;
-        (!switch.is_thrown).then(|| Watch { cancel: self, key: switch.last_key })
+        let is_thrown = lock(&self.0).is_thrown;
+        (!is_thrown).then(|| Watch { cancel: self, ticket: None })
     }
 }
 
 pub(super) struct Watch<'a> {
     cancel: &'a Cancel,
-    key: u64,
+    ticket: Ticket,
 }
 
 impl Watch<'_> {
     /// If it is not thrown yet, `waker` is woken when it is.
-    pub(super) fn is_thrown(&self, waker: &Waker) -> bool {
+    pub(super) fn is_thrown(&mut self, waker: &Waker) -> bool {
         let mut switch = lock(&self.cancel.0);
-        switch.watchers.insert(self.key, waker.clone());
+        switch.watchers.wait(&mut self.ticket, waker);
         switch.is_thrown
     }
 }
 
 impl Drop for Watch<'_> {
     fn drop(&mut self) {
-        lock(&self.cancel.0).watchers.remove(&self.key);
+        self.ticket.into_iter().for_each(|ticket| lock(&self.cancel.0).watchers.leave(ticket));
     }
 }

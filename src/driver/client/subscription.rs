@@ -88,11 +88,11 @@ impl Subscription {
     }
 
     async fn wait<T>(&self, mut take: impl FnMut(&mut Feed) -> Option<T>) -> T {
-        let watch = self.cancel.as_ref().map(Cancel::watch);
+        let mut watch = self.cancel.as_ref().map(Cancel::watch);
         poll_fn(|cx| {
             if watch
-                .as_ref()
-                .is_some_and(|watch| watch.as_ref().is_none_or(|watch| watch.is_thrown(cx.waker())))
+                .as_mut()
+                .is_some_and(|watch| watch.as_mut().is_none_or(|watch| watch.is_thrown(cx.waker())))
             {
                 self.shared.update(|state, now| state.machine.cancel(self.id, now));
             }

@@ -6,16 +6,14 @@ use std::sync::atomic::{AtomicU8, Ordering};
 use std::sync::{Arc, Mutex};
 use std::task::{Poll, Waker};
 
-use rustc_hash::FxHashMap;
-
 use crate::server::Shutdown;
-use crate::sync::lock;
+use crate::sync::{Ticket, Waiters, lock};
 
 #[derive(Default)]
 pub(super) struct Lifecycle {
     /// 0 while it runs, and then one more than the phase.
     phase: AtomicU8,
-    watchers: Mutex<(u64, FxHashMap<u64, Waker>)>,
+    watchers: Mutex<Waiters>,
 }
 
 impl Lifecycle {
@@ -26,30 +24,27 @@ impl Lifecycle {
 
     pub(super) fn enter(&self, phase: Shutdown) {
         self.phase.fetch_max(phase as u8 + 1, Ordering::SeqCst);
-        let watchers: Vec<_> = lock(&self.watchers).1.values().cloned().collect();
+        let watchers = lock(&self.watchers).wakers();
         watchers.into_iter().for_each(Waker::wake);
     }
 
     pub(super) fn watch(self: &Arc<Self>) -> Watch {
-        Watch { lifecycle: Arc::clone(self), registered: None }
+        Watch { lifecycle: Arc::clone(self), ticket: None, waker: None }
     }
 }
 
 /// One task's interest in the lifecycle. It takes the lock only when its waker changes.
 pub(super) struct Watch {
     lifecycle: Arc<Lifecycle>,
-    registered: Option<(u64, Waker)>,
+    ticket: Ticket,
+    waker: Option<Waker>,
 }
 
 impl Watch {
     /// The phase. `waker` is woken at each later one.
     pub(super) fn phase(&mut self, waker: &Waker) -> Option<Shutdown> {
-        if !self.registered.as_ref().is_some_and(|(_, known)| known.will_wake(waker)) {
-            let (last_key, watchers) = &mut *lock(&self.lifecycle.watchers);
-            *last_key += 1;
-            let key = self.registered.as_ref().map_or(*last_key, |&(key, _)| key);
-            watchers.insert(key, waker.clone());
-            self.registered = Some((key, waker.clone()));
+        if !self.waker.as_ref().is_some_and(|known| known.will_wake(waker)) {
+            lock(&self.lifecycle.watchers).wait(&mut self.ticket, self.waker.insert(waker.clone()));
         }
         self.lifecycle.phase()
     }
@@ -70,8 +65,6 @@ impl Watch {
 
 impl Drop for Watch {
     fn drop(&mut self) {
-        if let Some((key, _)) = self.registered {
-            lock(&self.lifecycle.watchers).1.remove(&key);
-        }
+        self.ticket.into_iter().for_each(|ticket| lock(&self.lifecycle.watchers).leave(ticket));
     }
 }
