@@ -58,11 +58,18 @@ impl Error {
         self
     }
 
-    /// The server's own error, for a gateway to pass on. One about the way there, its client could only misread.
-    pub(crate) fn to_pass_on(&self) -> Option<RpcError> {
+    /// The JSON-RPC error that the server has answered the call with. `None` for an error of negotiation, and for one
+    /// that leaves the outcome unknown, as a proxy's does.
+    pub fn refusal(&self) -> Option<&RpcError> {
         let ErrorKind::Rpc { error, .. } = self.kind() else { return None };
-        let is_about_the_way = [code::HEADER_MISMATCH, code::UNSUPPORTED_VERSION].contains(&error.code);
-        (self.steps().is_empty() && !is_about_the_way).then(|| error.clone())
+        (self.steps().is_empty() && self.outcome() != Outcome::Unknown).then_some(error)
+    }
+
+    /// The refusal, for a gateway to pass on. One about the way there, its client could only misread.
+    pub(crate) fn to_pass_on(&self) -> Option<RpcError> {
+        self.refusal()
+            .filter(|error| ![code::HEADER_MISMATCH, code::UNSUPPORTED_VERSION].contains(&error.code))
+            .cloned()
     }
 
     /// The cause. If negotiation failed, this is what its last step got.

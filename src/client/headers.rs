@@ -45,12 +45,6 @@ pub(super) fn sensitive(mut value: HeaderValue) -> HeaderValue {
     value
 }
 
-/// What a server may quote of a secret header: all but a scheme such as `Bearer`, or only the last word.
-pub(super) fn secrets_in(value: &str) -> impl Iterator<Item = &str> {
-    let scheme = value.split_once(' ').filter(|(word, _)| word.bytes().all(|it| it.is_ascii_alphabetic()));
-    value.rsplit(' ').take(1).chain([scheme.map_or(value, |(_, rest)| rest)])
-}
-
 /// Turns the configured headers into what is sent.
 pub(super) fn resolve(
     configured: &[(String, Value)],

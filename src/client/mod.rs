@@ -12,6 +12,7 @@ mod handshake;
 mod headers;
 mod input;
 mod ladder;
+mod masking;
 #[cfg(not(feature = "oauth"))]
 mod no_oauth;
 mod notices;

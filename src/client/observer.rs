@@ -8,8 +8,8 @@ use bytes::Bytes;
 use http::header::{AUTHORIZATION, COOKIE, LOCATION, PROXY_AUTHORIZATION, SET_COOKIE};
 use http::{HeaderMap, response};
 
-use super::headers::secrets_in;
 use super::ladder::Input;
+use super::masking::{secrets_in, values};
 use super::{ErrorKind, ExchangeId, Output};
 use crate::protocol::header::{PARAM_PREFIX, SESSION_ID};
 use crate::stdio::Decoder;
@@ -42,6 +42,8 @@ pub enum Seen {
         /// Whether a client can get an id from it unaided.
         registers_clients: bool,
     },
+    /// The server wants credentials, and nothing says that they are OAuth's.
+    NoIssuer,
     /// A line of a request's head or body, or a line to a process.
     Sent(String),
     /// A line of a response's head or body, or a line from a process.
@@ -130,7 +132,7 @@ impl Observe for Observer {
                 }
             }
             Output::Spawn { exchange, program } => {
-                self.learn(program.env.iter().filter_map(|(_, value)| value.to_str()));
+                self.learn(program.secrets());
                 self.bodies.insert(*exchange, Decoder::new(self.max_line));
             }
             Output::Write { line, .. } => self.line(line, Seen::Sent),
@@ -146,7 +148,9 @@ impl Observe for Observer {
 
     fn body(&mut self, exchange: ExchangeId, mut chunk: Bytes) {
         while let Some(line) = self.bodies.get_mut(&exchange).and_then(|body| body.decode(&mut chunk)) {
-            self.line(&line.unwrap_or_else(|error| format!("({error})").into()), Seen::Received);
+            let line = line.unwrap_or_else(|error| format!("({error})").into());
+            self.learn(values(endpoint_query(&line).unwrap_or_default(), '&'));
+            self.line(&line, Seen::Received);
         }
     }
 
@@ -195,8 +199,11 @@ impl Observer {
     }
 }
 
-fn values(pairs: &str, separator: char) -> impl Iterator<Item = &str> {
-    pairs.split(separator).filter_map(|pair| Some(pair.split_once('=')?.1))
+/// The query in the data of an `endpoint` event, which names the session. Other events hold JSON.
+fn endpoint_query(line: &[u8]) -> Option<&str> {
+    let data = line.strip_prefix(b"data:")?.trim_ascii();
+    let reference = str::from_utf8(data).ok().filter(|data| !data.contains('"'))?;
+    reference.split_once('?').map(|(_, query)| query)
 }
 
 fn without_query(url: &str) -> String {

@@ -73,7 +73,11 @@ impl Program {
 
     /// Hides the values of its [`env`](Self::env) in what it has written.
     pub fn mask(&self, text: &str) -> String {
-        crate::text::mask(text, self.env.iter().filter_map(|(_, value)| value.to_str()))
+        crate::text::mask(text, self.secrets())
+    }
+
+    pub(crate) fn secrets(&self) -> impl Iterator<Item = &str> {
+        self.env.iter().filter_map(|(_, value)| value.to_str())
     }
 }
 

@@ -17,6 +17,8 @@ pub mod code {
     pub const INTERNAL_ERROR: i64 = -32603;
     /// There is no such resource, in the legacy era. The modern one says [`INVALID_PARAMS`].
     pub const RESOURCE_NOT_FOUND: i64 = -32002;
+    /// The user must first visit the pages that `data` lists under `elicitations`. Only 2025-11-25 has this.
+    pub const URL_ELICITATION_REQUIRED: i64 = -32042;
     /// A mirrored header is missing, or disagrees with the body.
     pub const HEADER_MISMATCH: i64 = -32020;
     /// The request needs a capability that the client did not declare.

@@ -42,7 +42,9 @@ impl Reach {
 
     /// An error says what is wrong with the URL, and quotes it without its query.
     pub(crate) fn check(&self, text: &str) -> Result<Url, String> {
-        let url = Url::parse(text).map_err(|error| format!("\"{text:.100}\" is no URL: {error}"))?;
+        let url = Url::parse(text).map_err(|error| {
+            format!("\"{:.100}\" is no URL: {error}", text.split('?').next().unwrap_or(text))
+        })?;
         let problem = match url.scheme() {
             scheme if scheme != "https" && scheme != self.server.scheme() => "is not https",
             _ if !url.username().is_empty() || url.password().is_some() => "holds credentials",

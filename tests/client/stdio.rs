@@ -100,3 +100,15 @@ fn only_what_reads_is_sent_to_the_next_process() {
     rig.input(Client::close);
     assert!(rig.is_closed && rig.aborted == rig.processes[1..]);
 }
+
+#[test]
+fn what_a_process_quotes_of_its_variables_is_masked_in_errors() {
+    let program = mcp_sansio::host::Program::new("server").env("KEY", "sk-123456");
+    let mut rig = Rig::ready_with(Config::from(program).generation(Modern), Modern);
+    let ((refused, first), (garbled, second)) = (rig.post(), rig.post());
+    rig.tell(&first, first.error(1, "bad key sk-123456"));
+    rig.tell(&second, second.result(json!("bad key sk-123456")));
+    for call in [refused, garbled] {
+        assert!(format!("{:?}", rig.error(call).kind()).contains("bad key ***"));
+    }
+}

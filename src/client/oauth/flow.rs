@@ -62,11 +62,12 @@ impl Flow {
 
     pub(super) async fn authorize(mut self, challenge: Challenge) -> Result<Source, String> {
         let found = self.discover(&challenge).await?;
-        self.world.shared().seen = (!found.is_guess).then(|| Seen::Issuer {
+        let issuer = Seen::Issuer {
             url: found.issuer.issuer.clone(),
             scopes: self.scopes_to_ask(&found, &challenge, None).into_iter().collect(),
             registers_clients: found.issuer.registration_endpoint.is_some(),
-        });
+        };
+        self.world.shared().seen = Some(if found.is_guess { Seen::NoIssuer } else { issuer });
         let refused = self.world.shared().held.clone();
         let (guard, stored) = self.lock().await?;
         self.check_binding(&stored, &found)?;
@@ -87,7 +88,7 @@ impl Flow {
             Some(grant) if grant.refresh_token.is_some() => {
                 self.world.shared().must_finish = true;
                 match self.refresh(&found, grant).await {
-                    Ok(fresh) => return self.keep(guard, &found, fresh).await,
+                    Ok(fresh) => return self.keep(Some(guard), &found, fresh).await,
                     Err(Refused { problem, is_final: false, .. }) => return Err(problem),
                     Err(Refused { problem, is_client_unknown, .. }) => {
                         tracing::debug!(problem, "the grant cannot be refreshed");
@@ -111,7 +112,7 @@ impl Flow {
         match (granted, current) {
             (Ok(grant), _) => {
                 self.world.shared().must_finish = true;
-                self.keep(self.lock().await?.0, &found, grant).await
+                self.keep(None, &found, grant).await
             }
             (Err(problem), _) if found.is_guess => Err(format!(
                 "the server has no OAuth metadata, and may want a key or token of its own: {problem}"
@@ -175,10 +176,17 @@ impl Flow {
         self.world.block(Need::Store, job).await.map_err(about_store)
     }
 
-    async fn keep(&self, guard: Box<dyn Send>, found: &Found, grant: Grant) -> Result<Source, String> {
+    /// The grant serves this run even if the store fails.
+    async fn keep(
+        &self,
+        guard: Option<Box<dyn Send>>,
+        found: &Found,
+        grant: Grant,
+    ) -> Result<Source, String> {
         let held = Held { issuer: found.issuer.issuer.clone(), grant, is_saved: false };
         self.world.shared().held = Some(held.clone());
         let client = self.setting.oauth.client.as_ref().map(|client| client.id.clone());
+        let guard = if let Some(guard) = guard { guard } else { self.lock().await?.0 };
         self.change(guard, move |stored, server| {
             client.into_iter().for_each(|client| stored.bind(&client, &held.issuer));
             stored.set(server, Some((&held.issuer, held.grant)));

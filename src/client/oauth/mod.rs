@@ -20,7 +20,7 @@ use http::{HeaderValue, StatusCode, response};
 
 pub use self::credentials::{CredentialStore, Credentials, MemoryCredentials};
 use self::flow::{Setting, Source};
-use self::running::{NO_CALLER, Running};
+use self::running::{NoToken, Running};
 pub use self::settings::{ClientId, OAuth, Redirect, SignIn};
 use self::world::World;
 use super::calls::{Goal, State};
@@ -116,7 +116,7 @@ impl Client {
     }
 
     /// Lets go of the requests that have waited for a flow.
-    fn flow_ended(&mut self, served: Option<&Challenge>, outcome: &Result<Source, String>) {
+    fn flow_ended(&mut self, served: Option<&Challenge>, outcome: &Result<Source, NoToken>) {
         let Some(auth) = &mut self.oauth else { return };
         let step_up = served.filter(|served| served.wants_scopes());
         auth.has_resumed |= outcome.is_ok();
@@ -143,17 +143,15 @@ impl Client {
                 Err(problem) if was_for_it => {
                     let status =
                         if step_up.is_some() { StatusCode::FORBIDDEN } else { StatusCode::UNAUTHORIZED };
-                    let nature = match purpose {
-                        // The stream outlasts an outage of the issuer as it does one of the server.
-                        Purpose::Listener if problem != NO_CALLER => Nature::Unsent,
-                        _ => Nature::Refused { status, has_own_id: false },
+                    let refused = Nature::Refused { status, has_own_id: false };
+                    let failure = match problem {
+                        NoToken::NoCaller => Failure::new(ErrorKind::SignInNeeded, refused),
+                        NoToken::Failed(problem) => {
+                            // The stream outlasts an outage of the issuer as it does one of the server.
+                            let nature = if purpose == Purpose::Listener { Nature::Unsent } else { refused };
+                            Failure::new(ErrorKind::OAuth(problem.clone()), nature)
+                        }
                     };
-                    let kind = if problem == NO_CALLER {
-                        ErrorKind::SignInNeeded
-                    } else {
-                        ErrorKind::OAuth(problem.clone())
-                    };
-                    let failure = Failure::new(kind, nature);
                     self.heard(Some(purpose), Heard::Answer(Err(failure)));
                     continue;
                 }

@@ -15,7 +15,13 @@ use crate::host::BoxFuture;
 use crate::oauth::{Challenge, MAX_DOCUMENT};
 use crate::sync::lock;
 
-pub(super) const NO_CALLER: &str = "nobody waits for a sign-in";
+/// Why a flow has brought no token.
+#[derive(Debug)]
+pub(super) enum NoToken {
+    /// It takes a sign-in, and nobody waits for one.
+    NoCaller,
+    Failed(String),
+}
 
 pub(super) struct Running {
     /// The lock only keeps the client `Sync`.
@@ -65,11 +71,14 @@ impl Client {
         self.observer.iter().zip(seen).for_each(|(observer, seen)| observer.tell(seen));
         let is_with_person = matches!(need, Some(Need::Person(_)));
         let output = match (polled, need) {
-            (Poll::Ready(outcome), _) => return self.end_flow(outcome),
+            (Poll::Ready(outcome), _) => {
+                // It quotes what peers have sent.
+                return self.end_flow(outcome.map_err(|problem| NoToken::Failed(format!("{problem:.1000}"))));
+            }
             (_, Some(Need::Fetch(request))) => Output::Send { exchange, owner: None, request },
             (_, Some(Need::Store(work))) => Output::Run { exchange, work },
             (_, Some(Need::Person(work))) if has_caller => Output::Run { exchange, work },
-            _ => return self.end_flow(Err(NO_CALLER.into())),
+            _ => return self.end_flow(Err(NoToken::NoCaller)),
         };
         running.step = Some(Step { exchange, is_with_person, head: None, body: Vec::new() });
         let patience = if is_with_person { self.limits.input_timeout } else { self.limits.timeout };
@@ -77,14 +86,12 @@ impl Client {
         self.wire.outputs.push_back(output);
     }
 
-    fn end_flow(&mut self, outcome: Result<Source, String>) {
+    fn end_flow(&mut self, outcome: Result<Source, NoToken>) {
         let Some(auth) = &mut self.oauth else { return };
         let Some(running) = auth.running.take() else { return };
         auth.world.shared().must_finish = false;
-        // It quotes what peers have sent.
-        let outcome = outcome.map_err(|problem| format!("{problem:.1000}"));
         if let Err(problem) = &outcome {
-            tracing::debug!(problem, "there is no token to be had");
+            tracing::debug!(?problem, "there is no token to be had");
         }
         self.flow_ended(running.challenge.as_ref(), &outcome);
     }
@@ -156,7 +163,7 @@ impl Client {
         if self.is_with_person() && !self.has_waiting_caller() {
             self.abort_step();
             self.restart_held_clocks();
-            self.end_flow(Err(NO_CALLER.into()));
+            self.end_flow(Err(NoToken::NoCaller));
         }
     }
 

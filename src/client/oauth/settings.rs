@@ -63,7 +63,7 @@ impl OAuth {
         Self { document: Some(url.into()), ..self }
     }
 
-    /// Uses only this authorization server, and fails if the MCP server does not name it.
+    /// Uses only this authorization server, and fails if the MCP server's metadata names only others.
     pub fn issuer(self, issuer: impl Into<String>) -> Self {
         Self { issuer: Some(issuer.into()), ..self }
     }

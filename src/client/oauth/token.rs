@@ -123,7 +123,7 @@ impl Flow {
             client,
             resource: found.resource.clone(),
             access_token,
-            refresh_token,
+            refresh_token: refresh_token.filter(|token| !token.0.is_empty()),
             expiry: life.map(|life| (asked_at.as_secs_f64() + life).ceil() as u64),
             scopes: scope.map_or(scopes, |scope| scope.split_ascii_whitespace().map(Into::into).collect()),
         };

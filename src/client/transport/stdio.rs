@@ -6,6 +6,7 @@ use bytes::Bytes;
 
 use crate::client::calls::State;
 use crate::client::ladder::Input;
+use crate::client::masking::{mask, mask_error};
 use crate::client::session::Session;
 use crate::client::wire::{Answer, Failure, Nature, Outgoing};
 use crate::client::{Client, ErrorKind, ExchangeId, Output, TransportError};
@@ -93,6 +94,8 @@ impl Client {
     fn line_heard(&mut self, message: Message) {
         match (message, self.session.link()) {
             (Message::Response(Response { id, outcome }), _) => {
+                let secrets = || self.stdio.iter().flat_map(|stdio| stdio.program.secrets());
+                let outcome = outcome.map_err(|error| mask_error(error, |text| mask(text, secrets())));
                 self.line_answered(id.as_ref(), outcome.map_err(Failure::answered))
             }
             (Message::Notification(notification), _) => self.notified(None, notification),
@@ -136,7 +139,10 @@ impl Client {
 
     /// Programs print all sorts of things. Only what was meant as a message has anyone waiting for it.
     fn skip_line(&mut self, error: &ParseError, line: &Bytes) {
-        let start = String::from_utf8_lossy(&line[..line.len().min(200)]);
+        let secrets = self.stdio.iter().flat_map(|stdio| stdio.program.secrets());
+        // Masking comes before cutting, or the start of a secret could be left.
+        let start =
+            format!("{:.200}", mask(&String::from_utf8_lossy(&line[..line.len().min(8 << 10)]), secrets));
         tracing::warn!(%error, line = %Printable(&start), "a line from the server is skipped");
         let Some(id) = error.id().filter(|_| memchr::memmem::find(line, br#""jsonrpc""#).is_some()) else {
             return;

@@ -9,8 +9,9 @@ use http::{HeaderValue, StatusCode, response};
 use super::reader::{Read, Reader};
 use super::{Failure, Link, Nature, Outgoing, Purpose, Target, reply};
 use crate::client::headers::sensitive;
+use crate::client::masking::mask_error;
 use crate::client::{CallId, ErrorKind, Limits, Reply, TransportError};
-use crate::jsonrpc::{Id, Json, Message, Notification, Object, ParseError, Request, Response, RpcError};
+use crate::jsonrpc::{Id, Message, Notification, Object, ParseError, Request, Response, RpcError};
 use crate::protocol::Generation;
 use crate::protocol::header::SESSION_ID;
 
@@ -173,7 +174,7 @@ impl Exchange {
         let number = id.as_ref().and_then(Id::to_number);
         let is_own = number.is_some() && number == self.outgoing.request_id;
         self.has_own_id |= is_own;
-        let outcome = outcome.map_err(|error| self.mask(error));
+        let outcome = outcome.map_err(|error| mask_error(error, |text| self.outgoing.mask(text)));
         if !self.reader.as_ref()?.head.status.is_success() {
             let error = outcome.err()?;
             let refusal = self.reply()?.into_refusal(Some(error), self.has_own_id, self.had_session());
@@ -256,10 +257,5 @@ impl Exchange {
     fn had_session(&self) -> bool {
         let link = &self.outgoing.link;
         link.session_id.is_some() || link.generation == Generation::HttpSse && link.version.is_some()
-    }
-
-    fn mask(&self, RpcError { code, message, data }: RpcError) -> RpcError {
-        let data = data.and_then(|data| Json::parse(self.outgoing.mask(data.as_str())).ok());
-        RpcError { code, message: self.outgoing.mask(&message), data }
     }
 }

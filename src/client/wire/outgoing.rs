@@ -10,11 +10,9 @@ use smallvec::SmallVec;
 use super::{CookieJar, Link, Target};
 use crate::buffer::Body;
 use crate::client::CallId;
-use crate::client::headers::secrets_in;
-use crate::protocol::Version;
+use crate::client::masking::{mask, secrets_in, values};
 use crate::protocol::header::{AGENT, PROTOCOL_VERSION, SESSION_ID};
 use crate::sse;
-use crate::text::mask;
 
 #[derive(Clone)]
 pub(in crate::client) struct Outgoing {
@@ -121,14 +119,13 @@ impl Outgoing {
 
     /// Hides this request's secrets in a server's text.
     pub(super) fn mask(&self, text: &str) -> String {
-        let values = self
+        let headers = self
             .users_headers()
             .flat_map(HeaderMap::values)
             .chain(&self.link.session_id)
             .chain(&self.bearer.token);
-        let secrets = values.filter_map(|value| value.to_str().ok()).flat_map(secrets_in);
-        // Negotiation reads the versions in a masked error.
-        mask(text, secrets.chain(self.link.target.query_values()).filter(|it| Version::parse(it).is_none()))
+        let secrets = headers.filter_map(|value| value.to_str().ok()).flat_map(secrets_in);
+        mask(text, secrets.chain(values(self.link.target.uri().query().unwrap_or_default(), '&')))
     }
 
     fn users_headers(&self) -> impl Iterator<Item = &HeaderMap> {

@@ -72,15 +72,6 @@ impl Target {
         let pair: Vec<u8> = percent_decode_str(&format!("{name}:{}", password.unwrap_or_default())).collect();
         HeaderValue::try_from(format!("Basic {}", BASE64_STANDARD.encode(pair))).ok().map(sensitive)
     }
-
-    /// The values in the query, where some servers want their key.
-    pub(super) fn query_values(&self) -> impl Iterator<Item = &str> {
-        self.url
-            .query()
-            .into_iter()
-            .flat_map(|query| query.split('&'))
-            .filter_map(|pair| Some(pair.split_once('=')?.1))
-    }
 }
 
 fn shown(url: &Url) -> String {

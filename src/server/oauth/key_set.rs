@@ -42,11 +42,13 @@ impl KeySet {
     /// Keys of other kinds and for other uses are passed over, and so is any shared secret.
     pub(super) fn new(jwks: &Json) -> Result<Self, String> {
         let listed = Object::try_from(jwks.clone()).ok().and_then(|set| set.get("keys")?.elements());
-        let keys: Vec<_> = listed.into_iter().flatten().filter_map(Key::new).collect();
-        if keys.is_empty() {
-            return Err("the JWK set has no RSA, P-256, P-384 or Ed25519 key for signatures".into());
-        }
-        Ok(Self { keys, checked: RwLock::default() })
+        let listed = listed.ok_or("the JWK set has no list of keys")?;
+        Ok(Self { keys: listed.into_iter().filter_map(Key::new).collect(), checked: RwLock::default() })
+    }
+
+    pub(super) fn check_usable(&self) -> Result<(), &'static str> {
+        let problem = "the JWK set has no RSA, P-256, P-384 or Ed25519 key for signatures";
+        if self.keys.is_empty() { Err(problem) } else { Ok(()) }
     }
 
     pub(super) fn is_same(&self, other: &Self) -> bool {

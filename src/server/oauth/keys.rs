@@ -49,6 +49,13 @@ struct State {
     waiting: Vec<Waker>,
 }
 
+/// Why keys are fetched.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Cause {
+    Age,
+    UnknownKey,
+}
+
 /// What can be said of a token whose key is not among those that there are.
 pub(super) enum Unknown {
     Wait(KeyWait),
@@ -64,7 +71,7 @@ impl Keys {
     /// The keys that there are, and the fetch to start if they are old.
     pub(super) fn current(self: &Arc<Self>, now: Instant) -> (Option<Arc<KeySet>>, Option<KeyFetch>) {
         let mut state = lock(&self.state);
-        let fetch = (state.stale_at <= now).then(|| self.start(&mut state, now, AFTER_FAILURE)).flatten();
+        let fetch = (state.stale_at <= now).then(|| self.start(&mut state, now, Cause::Age)).flatten();
         (state.set.clone(), fetch)
     }
 
@@ -77,7 +84,7 @@ impl Keys {
     ) -> (Unknown, Option<KeyFetch>) {
         let mut state = lock(&self.state);
         let has_news = state.set.as_ref().map(Arc::as_ptr) != seen.map(Arc::as_ptr);
-        let fetch = (may_wait && !has_news).then(|| self.start(&mut state, now, AFTER_UNKNOWN_KEY)).flatten();
+        let fetch = (may_wait && !has_news).then(|| self.start(&mut state, now, Cause::UnknownKey)).flatten();
         let unknown = match () {
             () if may_wait && (has_news || state.is_fetching) => Unknown::Wait(KeyWait {
                 keys: Arc::clone(self),
@@ -91,7 +98,8 @@ impl Keys {
         (unknown, fetch)
     }
 
-    fn start(self: &Arc<Self>, state: &mut State, now: Instant, pause: Duration) -> Option<KeyFetch> {
+    fn start(self: &Arc<Self>, state: &mut State, now: Instant, cause: Cause) -> Option<KeyFetch> {
+        let pause = if cause == Cause::Age { AFTER_FAILURE } else { AFTER_UNKNOWN_KEY };
         let source = self.source.as_ref().filter(|_| !state.is_fetching && state.not_before <= now)?;
         (state.is_fetching, state.not_before) = (true, now + pause);
         let places =
@@ -101,7 +109,7 @@ impl Keys {
             keys: Arc::clone(self),
             places: places.into(),
             is_at_keys,
-            is_routine: pause == AFTER_FAILURE,
+            cause,
             outcome: Err("it was not run".into()),
         })
     }
@@ -114,7 +122,7 @@ pub struct KeyFetch {
     places: VecDeque<String>,
     /// Otherwise it is at the metadata that leads to them.
     is_at_keys: bool,
-    is_routine: bool,
+    cause: Cause,
     outcome: Result<(KeySet, Instant), String>,
 }
 
@@ -153,10 +161,14 @@ impl Drop for KeyFetch {
         state.fetches += 1;
         match std::mem::replace(&mut self.outcome, Err(String::new())) {
             Ok((set, at)) => {
+                // It is no outage: the issuer has withdrawn every key.
+                if let Err(problem) = set.check_usable() {
+                    tracing::warn!(problem, "no token can be accepted");
+                }
                 // The same keys stay the same object, and with it the tokens that they have vouched for.
                 state.set = state.set.take().filter(|old| old.is_same(&set)).or_else(|| Some(Arc::new(set)));
                 state.stale_at = at + LIFE;
-                if self.is_routine {
+                if self.cause == Cause::Age {
                     state.not_before = at;
                 }
             }

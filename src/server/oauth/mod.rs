@@ -56,7 +56,11 @@ impl Guard {
         let keys = match &settings.keys {
             KeySource::Issuer => Some(fetched(base, None)),
             KeySource::Url(url) => Some(fetched(places::checked_url("the JWKS", url)?, Some(url.clone()))),
-            KeySource::Fixed(jwks) => Some(Keys::new(None, Some(KeySet::new(jwks).map_err(mistake)?))),
+            KeySource::Fixed(jwks) => {
+                let set = KeySet::new(jwks).map_err(mistake)?;
+                set.check_usable().map_err(mistake)?;
+                Some(Keys::new(None, Some(set)))
+            }
             KeySource::None if config.authenticator.is_some() => None,
             KeySource::None => {
                 return Err(mistake("opaque tokens need a function to check them: see `authenticate`"));

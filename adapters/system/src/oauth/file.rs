@@ -19,7 +19,8 @@ impl CredentialFile {
 
     /// Where it really is: replacing a symbolic link would part it from those who share its target.
     fn target(&self) -> PathBuf {
-        fs::canonicalize(&self.0).unwrap_or_else(|_| self.0.clone())
+        let not_made_yet = |_| fs::read_link(&self.0).map(|target| self.0.with_file_name(target));
+        fs::canonicalize(&self.0).or_else(not_made_yet).unwrap_or_else(|_| self.0.clone())
     }
 
     fn named<T>(&self, result: io::Result<T>) -> io::Result<T> {

@@ -115,3 +115,12 @@ fn clients_that_share_only_the_file_spend_a_refresh_token_once() {
     });
     assert_eq!([site.issuer.count("refresh_token"), site.issuer.count("authorize")], [1, 1]);
 }
+
+#[cfg(unix)]
+#[test]
+fn a_link_to_a_file_that_is_yet_to_be_made_stays_a_link() {
+    let link = directory("dangling").join("link");
+    std::os::unix::fs::symlink("shared/file", &link).unwrap();
+    CredentialFile::new(&link).save(&Credentials::from_bytes(VERSION_1.into()).unwrap()).unwrap();
+    assert!(link.is_symlink() && link.with_file_name("shared/file").is_file());
+}

@@ -2,6 +2,10 @@
 
 use std::net::TcpListener;
 
+use std::io;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use mcp_sansio_blocking::Credentials;
 use mcp_sansio_blocking::{
     Browser, ClientId, Config, CredentialStore, ErrorKind, Generation, MemoryCredentials, OAuth, Outcome,
     connect,
@@ -50,6 +54,41 @@ fn a_server_that_refuses_every_token_gets_one_new_one_for_each_call() {
         rig.pass(1000);
         assert_eq!((error.outcome(), rig.issuer.count("refresh_token")), (Outcome::NotRun, 1));
     }
+}
+
+#[test]
+fn an_empty_refresh_token_does_not_replace_the_one_that_there_is() {
+    let mut rig = Rig::signed_in(Generation::Modern);
+    rig.issuer.state().is_not_rotating = true;
+    for _ in 0..2 {
+        rig.revoke_access();
+        rig.call("mcp").unwrap();
+    }
+    assert_eq!((rig.issuer.count("refresh_token"), rig.issuer.count("authorize")), (2, 1));
+}
+
+#[test]
+fn a_sign_in_serves_this_run_even_if_the_store_then_cannot_be_locked() {
+    struct LocksOnce(AtomicBool);
+    impl CredentialStore for LocksOnce {
+        fn lock(&self) -> io::Result<Box<dyn Send>> {
+            if self.0.swap(true, Ordering::SeqCst) {
+                Err(io::Error::other("no lock"))
+            } else {
+                Ok(Box::new(()))
+            }
+        }
+        fn load(&self) -> io::Result<Credentials> {
+            Ok(Credentials::default())
+        }
+        fn save(&self, _: &Credentials) -> io::Result<()> {
+            Ok(())
+        }
+    }
+    let issuer = Issuer::new("https://login.test");
+    let mut rig = Rig::with(Generation::Modern, &issuer, |oauth| oauth.store(LocksOnce(false.into())));
+    assert!(rig.call("mcp").unwrap_err().to_string().contains("no lock"));
+    rig.call("mcp").unwrap();
 }
 
 #[test]

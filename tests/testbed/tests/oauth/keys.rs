@@ -118,3 +118,11 @@ fn an_outage_is_503_without_keys_and_costs_no_key_that_there_is() {
     assert_eq!([rig.after(1000, &good), rig.after(1000, &good)], [200, 200]);
     assert_eq!(rig.after(0, &token(&Key::new("second"))), 503);
 }
+
+#[test]
+fn the_last_key_can_be_withdrawn_too() {
+    let (mut rig, token) = Rig::new();
+    assert_eq!(rig.after(0, &token), 200);
+    rig.issuer.state().keys.clear();
+    assert_eq!([rig.after(300, &token), rig.after(0, &token)], [200, 401]);
+}

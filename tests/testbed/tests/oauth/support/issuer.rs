@@ -61,6 +61,8 @@ pub(crate) struct State {
     pub grants: HashMap<String, Form>,
     pub is_down: bool,
     pub is_declining: bool,
+    /// A refresh token stays good, and the answer to it has an empty one.
+    pub is_not_rotating: bool,
     /// A scope that is never granted.
     pub withheld: &'static str,
 }
@@ -180,7 +182,13 @@ impl State {
         let token = self.keys[0].sign(&claims);
         self.access_tokens.insert(token.clone(), scope.clone());
         self.secrets.push(token.rsplit('.').next().unwrap().into());
-        let refresh_token = handle.map(|_| self.grant(&asked));
+        let refresh_token = match form.get("refresh_token").filter(|_| self.is_not_rotating) {
+            Some(kept) => {
+                self.grants.insert(kept.clone(), asked);
+                Some(String::new())
+            }
+            None => handle.map(|_| self.grant(&asked)),
+        };
         (
             200,
             json!({ "access_token": token, "refresh_token": refresh_token, "expires_in": 3600, "scope": scope }),
