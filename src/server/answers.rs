@@ -9,28 +9,23 @@ use smallvec::SmallVec;
 
 use super::call::Said;
 use super::exchange::Stage;
-use super::follow::cursor;
 use super::input::Round;
-use super::pipeline::Then;
 use super::refusal::Checked;
 use super::stages::route::Route;
-use super::store::{Address, Event, Push, StoreOp};
+use super::store::Push;
+use super::writer::Writer;
 use super::{CallError, CallKey, Exchange, Message, Output};
 use crate::buffer::Body;
 use crate::jsonrpc::{Id, Object, RpcError, code, encode_error};
 use crate::protocol::{Generation, Version};
-use crate::time::Instant;
-
-/// How many bytes go to a reader in another exchange before it must confirm that it has taken them.
-const WINDOW: usize = 128 << 10;
 
 pub(super) struct Answers {
     slots: SmallVec<[Slot; 1]>,
-    generation: Generation,
+    pub generation: Generation,
     is_batch: bool,
     /// The answers of a batch, while they may still go out together as JSON.
     held: Vec<Body>,
-    writer: Option<Box<Writer>>,
+    pub writer: Option<Box<Writer>>,
     /// The calls that wait for input.
     pub rounds: Vec<Round>,
 }
@@ -39,17 +34,6 @@ enum Slot {
     /// A bad member of a batch may have no id.
     Running(Option<Id>),
     Ended,
-}
-
-/// A stream that goes through the store: to be resumed, or to reach an HTTP+SSE stream.
-struct Writer {
-    stream: u64,
-    next_seq: u64,
-    /// The reader is another exchange, so only its receipts show how fast it reads.
-    is_remote: bool,
-    since_receipt: usize,
-    /// When to give up on a receipt, in case the reader's process has died.
-    awaits_receipt: Option<Instant>,
 }
 
 impl Answers {
@@ -70,7 +54,7 @@ impl Answers {
     }
 
     pub(super) fn awaits_reader(&self) -> bool {
-        self.writer.as_ref().is_some_and(|writer| writer.awaits_receipt.is_some())
+        self.writer.as_ref().is_some_and(|writer| writer.awaits_reader())
     }
 }
 
@@ -187,20 +171,6 @@ impl Exchange {
         self.answers()?.writer.as_ref().map(|writer| writer.stream)
     }
 
-    fn open_writer(&mut self, is_remote: bool) {
-        let stream = self.server.random();
-        self.subscribe(Address::Writer(stream), Then::Nothing);
-        if let Some(answers) = self.answers() {
-            answers.writer = Some(Box::new(Writer {
-                stream,
-                next_seq: 0,
-                is_remote,
-                since_receipt: 0,
-                awaits_receipt: None,
-            }));
-        }
-    }
-
     /// An empty `message` only marks the end.
     pub(super) fn write(&mut self, message: Bytes, is_last: bool) {
         let Some(answers) = self.answers().filter(|_| is_last || !message.is_empty()) else { return };
@@ -214,94 +184,55 @@ impl Exchange {
         }
     }
 
-    fn write_through_store(&mut self, message: Bytes, is_last: bool) {
-        let Some((session, channel)) = self.session().map(|(id, session)| (id, session.stream)) else {
-            return;
-        };
-        let patience = self.now.monotonic + self.server.0.limits.idle_timeout;
-        let Some(Answers { writer: Some(writer), generation, .. }) = self.answers() else { return };
-        writer.since_receipt += if writer.is_remote { message.len() } else { 0 };
-        let wants_receipt = writer.since_receipt >= WINDOW && !is_last;
-        if wants_receipt {
-            (writer.since_receipt, writer.awaits_receipt) = (0, Some(patience));
-        }
-        let event = Event { stream: writer.stream, seq: writer.next_seq, message, is_last, wants_receipt };
-        writer.next_seq += 1;
-        match generation {
-            Generation::HttpSse => {
-                self.ask(
-                    StoreOp::Send { session, to: Address::Reader(channel), push: Push::Event(event) },
-                    Then::Nothing,
-                );
-            }
-            _ => self.ask(StoreOp::Append { session, event: event.clone() }, Then::Logged(event)),
-        }
-    }
-
-    /// Puts an event of a legacy stream on this response, with its id.
-    pub(super) fn write_event(&mut self, event: &Event) {
-        let id = cursor(event.stream, event.seq);
-        if !event.message.is_empty() {
-            self.response.event("message", Some(&id), &event.message);
-        } else if !event.is_last {
-            self.response.prime(&id, self.server.0.limits.retry);
-        }
-    }
-
     /// Hears the store while calls are running.
     pub(super) fn signalled(&mut self, push: Push) -> Checked {
-        if let Push::Answer(response) = push {
-            return self.answered(*response);
-        }
-        let Some(answers) = self.answers() else { return Ok(()) };
-        let is_meant = |slot: &Slot| match (slot, &push) {
-            (Slot::Running(Some(id)), Push::Cancel(cancelled)) => id.value() == cancelled.value(),
-            (Slot::Running(_), Push::SessionEnded) => true,
-            _ => false,
-        };
-        let meant: Vec<_> =
-            (0..answers.slots.len()).filter(|&index| is_meant(&answers.slots[index])).map(CallKey).collect();
-        // The receipt may be what was missed.
-        if let (Some(writer), Push::Lagged) = (&mut answers.writer, &push) {
-            writer.awaits_receipt = None;
-        }
-        if let (Some(writer), Push::Resumed | Push::Receipt | Push::ReaderLeft) = (&mut answers.writer, &push)
-        {
-            (writer.is_remote, writer.awaits_receipt) = (!matches!(push, Push::ReaderLeft), None);
-            self.response.end();
-        }
-        for key in meant {
-            self.outputs.push_back(Output::Cancel(key));
-            self.withdraw_round(key);
-            match push {
-                // Not a 404, which would tell the client that the call has not run and may be repeated.
-                Push::SessionEnded => {
-                    let ended =
-                        RpcError::new(code::INTERNAL_ERROR, "The session ended while the call was running");
-                    self.said(Message { key, said: Said::Error(ended.into()) })?;
+        match push {
+            Push::Answer(response) => self.answered(*response),
+            // Not a 404, which would tell the client that the call has not run and may be repeated.
+            Push::SessionEnded => self.fail_running("The session ended while the call was running"),
+            Push::Cancel(cancelled) => {
+                for key in self.running() {
+                    if self.id_of(key).is_some_and(|id| id.value() == cancelled.value()) {
+                        self.stop(key);
+                        self.end_call(key, None, StatusCode::OK)?;
+                    }
                 }
-                _ => self.end_call(key, None, StatusCode::OK)?,
+                Ok(())
+            }
+            push => {
+                self.hear_of_reader(&push);
+                Ok(())
             }
         }
-        Ok(())
+    }
+
+    pub(super) fn fail_running(&mut self, why: &str) -> Checked {
+        self.running().into_iter().try_for_each(|key| {
+            self.stop(key);
+            self.said(Message { key, said: Said::Error(RpcError::new(code::INTERNAL_ERROR, why).into()) })
+        })
+    }
+
+    fn running(&mut self) -> Vec<CallKey> {
+        self.answers().map(|answers| answers.running().collect()).unwrap_or_default()
+    }
+
+    fn stop(&mut self, key: CallKey) {
+        self.outputs.push_back(Output::Cancel(key));
+        self.withdraw_round(key);
     }
 
     /// The first tick ends a call's silence by opening its stream, and the others keep that open.
     pub(super) fn tick(&mut self) {
-        let now = self.now.monotonic;
+        self.renew_cursor();
         self.response.keep_alive();
-        if let Some(Answers { writer: Some(writer), generation, .. }) = self.answers()
-            && writer.awaits_receipt.take_if(|patience| *patience <= now).is_some()
-        {
-            // On HTTP+SSE there is no other way out, so it goes on at one window for each wait.
-            writer.is_remote = *generation == Generation::HttpSse;
-        }
+        self.stop_waiting_for_reader();
         self.open_stream_if_held();
-        self.timer = Some(now + self.server.0.limits.keep_alive);
+        self.timer = Some(self.now.monotonic + self.server.0.limits.keep_alive);
     }
 }
 
-fn array(answers: Vec<Body>) -> Body {
+pub(super) fn array(answers: Vec<Body>) -> Body {
     let mut text = Vec::new();
     for answer in answers {
         text.push(if text.is_empty() { b'[' } else { b',' });

@@ -106,7 +106,7 @@ pub(super) enum Said {
 
 impl Message {
     /// Roughly how many bytes it takes up.
-    pub fn size(&self) -> usize {
+    pub(crate) fn size(&self) -> usize {
         size_of::<Self>()
             + if let Said::Notification(body) | Said::Result(body) = &self.said {
                 body.remaining()
@@ -195,10 +195,7 @@ impl Call {
         *lock(&self.progress) = progress.progress;
         let total = progress.total.filter(|total| total.is_finite());
         let message = progress.message.as_deref().filter(|_| self.version >= revision::PROGRESS_MESSAGES);
-        self.notification_message(
-            method::PROGRESS,
-            &Params { token, progress: progress.progress, total, message },
-        )
+        self.serialized(method::PROGRESS, &Params { token, progress: progress.progress, total, message })
     }
 
     /// A log message. `None` if the client wants none at this level.
@@ -209,11 +206,15 @@ impl Call {
             data: D,
         }
         self.log_level.filter(|&wanted| level >= wanted)?;
-        self.notification_message(method::LOG, &Params { level, data })
+        self.serialized(method::LOG, &Params { level, data })
     }
 
-    /// Any other notification that belongs to this call. `None` if `params` do not encode.
-    pub fn notification_message(&self, method: &str, params: &impl Serialize) -> Option<Message> {
+    /// Any other notification that belongs to this call.
+    pub fn notification_message(&self, method: &str, params: &Object) -> Message {
+        Message { key: self.key, said: Said::Notification(jsonrpc::encode_notification(method, params)) }
+    }
+
+    fn serialized(&self, method: &str, params: &impl Serialize) -> Option<Message> {
         let encoded = jsonrpc::serialize_notification(method, params);
         let body = encoded
             .inspect_err(|error| tracing::error!(method, %error, "a notification does not encode"))

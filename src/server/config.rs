@@ -232,6 +232,11 @@ impl Rate {
     pub fn per_minute(count: u32) -> Self {
         Self { count, period: Duration::from_secs(60) }
     }
+
+    /// How much of the period so many use up.
+    pub fn cost(self, amount: u32) -> Duration {
+        (self.period / self.count.max(1)).saturating_mul(amount)
+    }
 }
 
 /// A mistake in a server's settings, found when it is built.

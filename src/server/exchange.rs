@@ -11,6 +11,7 @@ use smallvec::SmallVec;
 
 use super::answers::Answers;
 use super::follow::Follow;
+use super::pipe::refuse_each;
 use super::pipeline::Then;
 use super::refusal::{Checked, Refusal};
 use super::response::Responder;
@@ -20,7 +21,7 @@ use super::stages::{era, rate};
 use super::store::{Address, Push, Session, SessionId, StoreOp, StoreReply};
 use super::{AuthError, Authenticator, Call, CallKey, Message, Principal, ResponsePart, Server};
 use crate::buffer::Gather;
-use crate::jsonrpc::{Notification, encode_error};
+use crate::jsonrpc::{Batch, Notification, encode_error};
 use crate::text::Printable;
 use crate::time::{Instant, Now};
 
@@ -69,7 +70,7 @@ pub enum Shutdown {
     Draining,
     /// No call is running any more, so every stream closes.
     Drained,
-    /// The time is up: everything is cut off.
+    /// The time is up, or the host cannot run the exchange: it is cut off, and its calls end with an error.
     Now,
 }
 
@@ -91,6 +92,8 @@ pub struct Exchange {
     /// What the stage waits for, or the next keep-alive.
     pub(super) timer: Option<Instant>,
     pub(super) membership: Option<Box<Membership>>,
+    /// A batch on a pipe, until it is admitted. There, no status can refuse it as a whole.
+    pub(super) batch: Option<Box<Batch>>,
     pub(super) outputs: VecDeque<Output>,
     is_draining: bool,
     /// Set once a legacy message has come whole, however long the store then takes to admit it.
@@ -146,6 +149,7 @@ impl Exchange {
             accept: Accept::default(),
             stage: Stage::Asking,
             membership: None,
+            batch: None,
             outputs: VecDeque::new(),
             is_draining: false,
             outlives_connection: false,
@@ -234,11 +238,15 @@ impl Exchange {
     /// Reports each phase of the server's shutdown.
     pub fn handle_shutdown(&mut self, phase: Shutdown, now: Now) {
         self.is_draining = true;
-        if phase == Shutdown::Now {
+        if phase == Shutdown::Now && self.route != Route::Pipe {
             self.response.abandon();
         }
         self.step(now, |exchange| match &exchange.stage {
-            _ if phase == Shutdown::Now => exchange.finish(),
+            _ if phase == Shutdown::Now => {
+                // Where answers do not travel on the request's own connection, its end tells the client nothing.
+                exchange.fail_running("The server has cut the call off while it was running")?;
+                exchange.finish()
+            }
             Stage::Following(_) if exchange.response.is_held() => exchange.stop_following(),
             Stage::Following(follow) if phase == Shutdown::Drained || !follow.carries_answers() => {
                 exchange.stop_following()
@@ -333,13 +341,17 @@ impl Exchange {
         self.now = now;
         let Err(refusal) = step(self) else { return };
         let Refusal { status, error, id, header } = *refusal;
-        if self.route == Route::Pipe && id.is_none() {
-            tracing::warn!(%error, "a line is skipped");
-        } else {
+        let answer = match self.batch.take() {
+            Some(batch) => refuse_each(*batch, &error),
+            None => (self.route != Route::Pipe || id.is_some()).then(|| encode_error(id.as_ref(), &error)),
+        };
+        if let Some(answer) = answer {
             let (verb, path) = (self.head.method.as_str(), Printable(self.head.uri.path()));
             tracing::info!(status = status.as_u16(), verb, %path, address = ?self.address, %error, "refused");
             self.response.headers.extend(header);
-            self.response.json(status, encode_error(id.as_ref(), &error));
+            self.response.json(status, answer);
+        } else {
+            tracing::warn!(%error, "a line is skipped");
         }
         let _ = self.finish();
     }

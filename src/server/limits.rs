@@ -28,9 +28,9 @@ pub struct ServerLimits {
     pub max_capabilities: usize,
     /// Rounds of input in one call. 16.
     pub max_input_rounds: u32,
-    /// One session's replay log, in bytes. 4 MiB.
+    /// One session's replay log, in bytes, and no more than a sixteenth of `max_total_log`. 4 MiB.
     pub max_session_log: usize,
-    /// All replay logs together, in bytes. 256 MiB.
+    /// All replay logs together, in bytes. Each sixteenth of the sessions shares a sixteenth of it. 256 MiB.
     pub max_total_log: usize,
     /// Broadcasts that a stream has not yet sent, in bytes. Past it, the stream is closed. 1 MiB.
     pub max_unsent_broadcasts: usize,

@@ -18,10 +18,12 @@ pub(crate) mod permit;
 mod pipe;
 mod pipeline;
 mod principal;
-mod refusal;
+pub(crate) mod refusal;
 mod response;
+mod session_methods;
 mod stages;
 pub mod store;
+mod writer;
 
 use std::fmt;
 use std::net::IpAddr;

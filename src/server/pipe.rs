@@ -5,11 +5,13 @@ use std::sync::Arc;
 use bytes::Bytes;
 use http::request;
 
+use super::answers::array;
 use super::refusal::{Checked, Refusal};
 use super::stages::body::too_large;
 use super::store::SessionId;
 use super::{Exchange, Server};
-use crate::jsonrpc::{self, encode_error};
+use crate::buffer::Body;
+use crate::jsonrpc::{self, Batch, Message, Packet, RpcError, encode_error};
 use crate::stdio::TooLong;
 use crate::time::Now;
 
@@ -50,6 +52,11 @@ impl Pipe {
         let (refusal, id, has_method) = match line {
             Err(TooLong { id, has_method }) => (too_large(limits.max_body), id, has_method),
             Ok(line) => {
+                if line.trim_ascii_start().starts_with(b"[")
+                    && let Ok(Packet::Batch(batch)) = jsonrpc::parse(&line, limits.max_depth)
+                {
+                    exchange.batch = Some(Box::new(batch));
+                }
                 let Err(refusal) = exchange.received(&line, session) else { return Ok(()) };
                 let Err(fault) = jsonrpc::parse(&line, limits.max_depth) else { return Err(refusal) };
                 (refusal, fault.id().cloned(), fault.has_method())
@@ -61,4 +68,13 @@ impl Pipe {
         tracing::warn!(error = %refusal.error, "an answer cannot be read, and counts as an error");
         exchange.received(&encode_error(id.as_ref(), &refusal.error).into_bytes(), session)
     }
+}
+
+/// `None` if the batch has no request.
+pub(super) fn refuse_each(batch: Batch, error: &RpcError) -> Option<Body> {
+    let refusals = Vec::from_iter(batch.filter_map(|member| match member {
+        Ok(Message::Request(request)) => Some(encode_error(Some(&request.id), error)),
+        _ => None,
+    }));
+    (!refusals.is_empty()).then(|| array(refusals))
 }

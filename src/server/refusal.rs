@@ -8,7 +8,7 @@ use http::{HeaderName, HeaderValue, StatusCode};
 use crate::jsonrpc::{Id, RpcError, code};
 
 /// Goes out as its status, with a JSON-RPC error as the body.
-pub(super) struct Refusal {
+pub(crate) struct Refusal {
     pub status: StatusCode,
     pub error: RpcError,
     pub id: Option<Id>,
@@ -19,7 +19,7 @@ pub(super) struct Refusal {
 pub(super) type Checked<T = ()> = Result<T, Box<Refusal>>;
 
 impl Refusal {
-    pub(super) fn new(status: StatusCode, message: impl Into<String>) -> Box<Self> {
+    pub(crate) fn new(status: StatusCode, message: impl Into<String>) -> Box<Self> {
         let code = if status.is_server_error() { code::INTERNAL_ERROR } else { code::INVALID_REQUEST };
         Box::new(Self { status, error: RpcError::new(code, message), id: None, header: None })
     }
@@ -36,7 +36,7 @@ impl Refusal {
         Self::new(StatusCode::BAD_REQUEST, message)
     }
 
-    pub(super) fn unavailable(message: impl Into<String>) -> Box<Self> {
+    pub(crate) fn unavailable(message: impl Into<String>) -> Box<Self> {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, message).retry_after(Duration::from_secs(1))
     }
 

@@ -97,3 +97,29 @@ fn a_get_stream_resumes_with_what_it_missed_while_the_log_has_it() {
     rig.wait(300);
     assert_eq!(client.resume(cursor).status(), 400);
 }
+
+#[test]
+fn a_get_stream_that_has_missed_too_much_gets_it_in_parts() {
+    let rig = Rig::limited(|limits| limits.max_unsent_broadcasts = 1000);
+    let client = rig.client(Legacy);
+    let (mut stream, mut heard) = (client.get().disconnect(), 0);
+    (0..40).for_each(|_| rig.broadcast(Tools));
+    for is_last in [false, false, true] {
+        stream = client.resume(stream.fields("id").last().unwrap());
+        heard += changes(stream);
+        assert_eq!(stream.has_ended(), !is_last);
+    }
+    assert_eq!(heard, 40);
+}
+
+#[test]
+fn changes_for_others_do_not_keep_a_get_stream_from_resuming() {
+    let rig = Rig::new();
+    let client = rig.client(Legacy);
+    let first = client.get();
+    rig.broadcast(Resources);
+    rig.wait(400);
+    let cursor = first.disconnect().fields("id").pop().unwrap();
+    rig.broadcast(Tools);
+    assert_eq!(client.resume(&cursor).story(), ["tools"]);
+}

@@ -85,3 +85,15 @@ fn a_pipe_needs_no_credentials_and_has_no_scopes() {
     assert_eq!(send(&who(1)).story(), ["#1"]);
     assert_eq!(send(&call(2, "who", json!({ "scope": "admin" }))).story(), ["#2 -32600"]);
 }
+
+#[test]
+fn each_request_of_a_batch_that_is_refused_is_answered() {
+    let rig = Rig::limited(|limits| limits.max_batch = 3);
+    let (_, send) = rig.pipe();
+    let (few, many) = (json!([who(1), cancel(9), who(2)]), Value::from_iter((1..=4).map(who)));
+    assert_eq!(send(&few).story(), ["#1", "#2"]);
+    assert_eq!(send(&many).story(), ["#1 -32600", "#2 -32600", "#3 -32600", "#4 -32600"]);
+    send(&hello(JUNE));
+    assert_eq!(send(&few).story(), ["#1 -32600", "#2 -32600"]);
+    assert_eq!(send(&json!([cancel(9)])).text(), "");
+}

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::client::WITH_SESSIONS;
 use crate::request::*;
-use crate::rig::{Reply, Rig};
+use crate::rig::{Reply, Rig, Store};
 
 fn subscribe(id: i32, uri: &str) -> Value {
     call(id, "resources/subscribe", json!({ "uri": uri }))
@@ -69,4 +69,14 @@ fn subscriptions_are_limited_even_within_a_batch() {
     let batch = (1..).zip(["a", "b", "a", "c"]).map(|(id, uri)| subscribe(id, uri)).collect();
     assert_eq!(client.post(batch).story(), ["#4 -32602", "#1", "#2", "#3"]);
     assert_eq!(client.post(subscribe(5, "c")).outcome(), (200, -32602));
+}
+
+#[test]
+fn subscriptions_that_come_at_once_are_limited_too() {
+    let rig = Rig::limited(|limits| limits.max_subscriptions = 1);
+    let client = rig.client(Legacy);
+    rig.set_store(Store::Late);
+    let replies = [subscribe(1, "a"), subscribe(2, "b")].map(|request| client.post(request));
+    rig.set_store(Store::Up);
+    assert_eq!(replies.map(Reply::outcome), [(200, 0), (200, -32602)]);
 }

@@ -44,10 +44,9 @@ struct Aside {
 static ASIDE: Mutex<Aside> = Mutex::new(Aside { tasks: BTreeMap::new(), next_ticket: 0, has_lookout: false });
 
 pub(crate) fn spawn(future: BoxFuture<()>) {
-    threads::run(|| {
-        if let Ok(parker) = Parker::new() {
-            run(Task { future, parker });
-        }
+    threads::run(|| match Parker::new() {
+        Ok(parker) => run(Task { future, parker }),
+        Err(error) => tracing::warn!(%error, "a task is dropped, since there is no file descriptor for it"),
     });
 }
 

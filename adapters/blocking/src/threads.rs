@@ -26,10 +26,13 @@ pub(crate) fn run(job: impl FnOnce() + Send + 'static) {
         return HAS_JOB.notify_one();
     }
     drop(idle);
-    let _ = std::thread::Builder::new().name("mcp-sansio".into()).spawn(move || {
+    let spawned = std::thread::Builder::new().name("mcp-sansio".into()).spawn(move || {
         job();
         std::iter::from_fn(next_job).for_each(|job| job());
     });
+    if let Err(error) = spawned {
+        tracing::warn!(%error, "a job is dropped, since there is no thread for it");
+    }
 }
 
 fn next_job() -> Option<Job> {

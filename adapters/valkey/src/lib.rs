@@ -103,13 +103,13 @@ pub struct Valkey {
 
 impl Valkey {
     /// Connects, and blocks until that has worked or failed, which takes a few seconds at most for each URL.
+    ///
+    /// For TLS it makes `aws-lc-rs` the process's default `rustls` provider, unless there is one.
     pub fn connect(settings: impl Into<Settings>) -> Result<Self, ConnectError> {
         let (settings, mut secret) = (settings.into(), [0; 32]);
         if settings.prefix.contains(['{', '}']) {
             return Err(failed("the prefix must have no braces, which would put every key on one node"));
         }
-        // The `redis` crate takes the process's provider, and panics if it cannot tell which that is.
-        let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
         getrandom::fill(&mut secret).map_err(failed)?;
         let replica = Arc::new(Replica::new(settings, format!("{:016x}", getrandom::u64().map_err(failed)?)));
         let ((report, reports), (_stop, stopped), own) =

@@ -7,8 +7,8 @@ use redis::cluster::ClusterClient;
 use redis::cluster_async::ClusterConnection;
 use redis::io::tcp::TcpSettings;
 use redis::{
-    AsyncConnectionConfig, Client, Cmd, IntoConnectionInfo, Pipeline, RedisFuture, RedisResult,
-    TlsCertificates, Value,
+    AsyncConnectionConfig, Client, Cmd, ConnectionAddr, IntoConnectionInfo, Pipeline, RedisFuture,
+    RedisResult, TlsCertificates, Value,
 };
 
 use crate::Settings;
@@ -34,6 +34,10 @@ pub(crate) async fn open(
     // Otherwise a command waits until the one before it has been acknowledged.
     let tcp = TcpSettings::default().set_nodelay(true);
     let url = url.into_connection_info()?.set_tcp_settings(tcp.clone());
+    if matches!(url.addr(), ConnectionAddr::TcpTls { .. }) {
+        // The `redis` crate takes the process's provider, and panics if it cannot tell which that is.
+        let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+    }
     let client = match certificates.clone() {
         Some(certificates) => Client::build_with_tls(url.clone(), certificates)?,
         None => Client::open(url.clone())?,

@@ -6,13 +6,16 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use mcp_sansio::protocol::Change;
-use mcp_sansio::server::store::{Address, Broadcasts, Inbox, Push, SessionId, StoreReply};
+use mcp_sansio::server::store::{Address, Broadcasts, Event, Inbox, Push, SessionId, StoreReply};
 use mcp_sansio::time;
 
 use crate::format::{self, Target};
 
 /// How long a replica may be silent before it counts as dead.
 const SILENCE: Duration = Duration::from_secs(5);
+
+/// How long after a command its last repeat may come.
+const LAST_REPEAT: Duration = Duration::from_secs(15);
 
 #[derive(Default)]
 pub(crate) struct Local {
@@ -36,6 +39,20 @@ struct Reader {
     inbox: Inbox,
     /// The replica and the inbox of each exchange whose answers it waits for.
     writers: BTreeSet<(String, u64)>,
+    /// The last event of each stream that has lately had one. A cluster's client sends a command again if its reply
+    /// is lost.
+    latest: BTreeMap<u64, (u64, Instant)>,
+}
+
+impl Reader {
+    fn push(&mut self, push: Push) {
+        if let Push::Event(Event { stream, seq, .. }) = push
+            && self.latest.insert(stream, (seq, Instant::now())).is_some_and(|(last, _)| last == seq)
+        {
+            return;
+        }
+        self.inbox.push(push);
+    }
 }
 
 impl Local {
@@ -73,7 +90,8 @@ impl Local {
             .inboxes
             .insert((address, inbox.id()), inbox.clone());
         if let Address::Reader(_) = address {
-            self.readers.insert(inbox.id(), Reader { inbox: inbox.clone(), writers: BTreeSet::new() });
+            let (writers, latest) = Default::default();
+            self.readers.insert(inbox.id(), Reader { inbox: inbox.clone(), writers, latest });
         }
     }
 
@@ -123,7 +141,7 @@ impl Local {
                 match format::read_running(&push) {
                     Some((writer, true)) => drop(reader.writers.insert(writer)),
                     Some((writer, false)) => drop(reader.writers.remove(&writer)),
-                    None => reader.inbox.push(format::read_push(&push)?),
+                    None => reader.push(format::read_push(&push)?),
                 }
             }
             (Target::Session(session, address), push) if self.has(session) => {
@@ -137,7 +155,7 @@ impl Local {
 
     /// To the subscribers of one address, or of any.
     pub(crate) fn push(&self, session: SessionId, address: Option<Address>, push: &Push) {
-        let (first, last) = address.map_or((Address::Request(0), Address::Reader(u64::MAX)), |it| (it, it));
+        let (first, last) = address.map_or(Address::ALL, |it| (it, it));
         if let Some(Subscribers { inboxes, .. }) = self.sessions.get(&session) {
             inboxes.range((first, 0)..=(last, u64::MAX)).for_each(|(_, inbox)| inbox.push(push.clone()));
         }
@@ -148,6 +166,9 @@ impl Local {
         self.heard_until = Some(Instant::now());
         self.heartbeats.insert(name, Instant::now());
         self.heartbeats.retain(|_, at| at.elapsed() <= 2 * SILENCE);
+        for reader in self.readers.values_mut() {
+            reader.latest.retain(|_, (_, at)| at.elapsed() <= LAST_REPEAT);
+        }
         let is_orphan = |reader: &&Reader| reader.writers.iter().any(|(replica, _)| self.is_dead(replica));
         self.readers.values().filter(is_orphan).for_each(|reader| reader.inbox.push(Push::Lagged));
     }

@@ -1,5 +1,6 @@
 //! Does each operation: on the spot if this replica can, and otherwise in the store.
 
+use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use bytes::Bytes;
@@ -20,7 +21,8 @@ pub(crate) enum Debt {
     Unread(SessionId, u64, String),
     Unwrite(SessionId, u64),
     Send(SessionId, Address, Push),
-    Broadcast(Change),
+    /// With its number among this replica's own.
+    Broadcast(u64, Change),
     /// Tells an HTTP+SSE stream to wait no longer for this exchange.
     Release(SessionId, String),
     /// Starts the life of a busy session anew.
@@ -131,7 +133,8 @@ impl Replica {
                 self.resume(session, (stream, after, exchange()), inbox).await
             }
             StoreOp::Broadcast(ref change) => {
-                self.settle(Debt::Broadcast(change.clone())).await;
+                self.settle(Debt::Broadcast(self.changes.fetch_add(1, Ordering::Relaxed), change.clone()))
+                    .await;
                 Ok(StoreReply::Done)
             }
             StoreOp::Count { ref key, rate, amount } => self.count(key, rate, amount).await,
@@ -153,7 +156,7 @@ impl Replica {
             }
             Debt::Unwrite(session, stream) => self.session("unwrite", session, stream).await.map(drop),
             Debt::Send(session, to, ref push) => self.send(session, to, push).await.map(drop),
-            Debt::Broadcast(ref change) => self.broadcast(change).await,
+            Debt::Broadcast(number, ref change) => self.broadcast(number, change).await,
             Debt::Release(session, ref exchange) => {
                 self.session("to_own_reader", session, format::running(exchange, false)).await.map(drop)
             }
@@ -214,8 +217,10 @@ impl Replica {
             }
             Update::LogLevel(level) => ("set", vec!["level".into(), format::level(level)]),
             Update::Congested(is_congested) => ("set", vec!["congested".into(), is_congested.to_string()]),
-            Update::Subscribed(topic) => ("topic", vec![format::topic(topic), format::topic(topic) + " "]),
-            Update::Unsubscribed(topic) => ("topic", vec![format::topic(topic), String::new()]),
+            Update::Subscribed(topic) => {
+                ("topic", vec![format::topic(topic), self.limits().max_subscriptions.to_string()])
+            }
+            Update::Unsubscribed(topic) => ("topic", vec![format::topic(topic)]),
         };
         self.session(op, session, (format::push(&Push::Updated(change.clone())), rest)).await?.into_reply()
     }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, VecDeque};
 use std::convert::Infallible;
+use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
@@ -39,6 +40,8 @@ pub(crate) struct Replica {
     pub writing: Mutex<BTreeSet<u64>>,
     /// The inboxes of the exchanges here that an HTTP+SSE stream has been told to wait for.
     pub running: Mutex<BTreeSet<u64>>,
+    /// How many changes it has been given.
+    pub changes: AtomicU64,
     debts: Mutex<VecDeque<Debt>>,
 }
 
@@ -52,8 +55,8 @@ pub(crate) fn trouble(problem: &'static str) -> RedisError {
 
 impl Replica {
     pub(crate) fn new(settings: Settings, name: String) -> Self {
-        let (configured, secret, link, local, writing, running, debts) = Default::default();
-        Self { settings, name, configured, secret, link, local, writing, running, debts }
+        let (configured, secret, link, local, writing, running, changes, debts) = Default::default();
+        Self { settings, name, configured, secret, link, local, writing, running, changes, debts }
     }
 
     pub(crate) fn configure(&self, limits: &ServerLimits) {

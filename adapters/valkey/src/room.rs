@@ -12,9 +12,10 @@ use crate::scripts::{digest, replica_of};
 /// How many sessions are looked at together, of which the one idle for longest goes.
 const SAMPLE: usize = 8;
 
-/// How many samples are taken before the search gives up. Busy sessions go to the back of the queue, so the next
-/// search goes on from there.
-const MAX_SAMPLES: usize = 8;
+/// How many samples are taken before the search gives up, and how many sessions of one holder may be busy before it
+/// goes on to the next. Those go to the back of the queue, so the next search goes on from there.
+const MAX_SAMPLES: usize = 16;
+const MAX_BUSY: usize = 4 * SAMPLE;
 
 pub(crate) const NOTHING: &[&str] = &[];
 
@@ -36,8 +37,9 @@ impl Replica {
         // The record comes first, since the index forgets a session that it finds none for.
         self.session("create", session, &format::record(record)).await?;
         let (terms, mut idlest) = ((digest(holder), self.limits().max_sessions, self.life(), SAMPLE), None);
+        let (mut rank, mut busy) = (0, 0);
         for _ in 0..MAX_SAMPLES {
-            let sample = self.index("admit", session, (&terms, idlest.map(SessionId::to_hex))).await?;
+            let sample = self.index("admit", session, (&terms, rank, idlest.map(SessionId::to_hex))).await?;
             if let Some(idlest) = idlest {
                 tracing::debug!("a session is dropped to make room");
                 self.settle(Debt::End(idlest)).await;
@@ -46,6 +48,12 @@ impl Replica {
                 return Ok(StoreReply::Done);
             }
             let used = try_join_all(sample.iter().map(|&session| self.look_at(session))).await?;
+            if used.iter().all(|used| *used == Use::Busy) {
+                busy += SAMPLE;
+                if used.len() < SAMPLE || busy == MAX_BUSY {
+                    (rank, busy) = (rank + 1, 0);
+                }
+            }
             // One that has expired has made room already.
             let has_room = used.contains(&Use::Gone);
             let idle = used.into_iter().zip(sample).filter(|(used, _)| !has_room && *used != Use::Busy);

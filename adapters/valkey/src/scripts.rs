@@ -28,6 +28,7 @@ impl Said {
         match &*self.word {
             "done" => Ok(StoreReply::Done),
             "absent" => Ok(StoreReply::NotFound),
+            "topics" => Ok(StoreReply::TooManyTopics),
             "gap" => Ok(StoreReply::NoSuchEvent),
             "foreign" => Err(trouble("a session has a format that this release does not read")),
             _ => format::read_record(&self.rest)
@@ -89,19 +90,22 @@ impl Replica {
 
     pub(crate) async fn count(&self, key: &str, rate: Rate, amount: u32) -> RedisResult<StoreReply> {
         let micros = |duration: Duration| duration.as_micros().min(1 << 50) as u64;
-        let cost = (rate.period / rate.count.max(1)).saturating_mul(amount);
         let mut call = RATE.key(self.key(&format!("rate:1:{}", digest(key))));
-        let wait: u64 =
-            call.arg(micros(cost)).arg(micros(rate.period)).invoke_async(&mut self.link()?).await?;
+        let wait: u64 = call
+            .arg(micros(rate.cost(amount)))
+            .arg(micros(rate.period))
+            .invoke_async(&mut self.link()?)
+            .await?;
         Ok(if wait == 0 { StoreReply::Done } else { StoreReply::RetryAfter(Duration::from_micros(wait)) })
     }
 
-    pub(crate) async fn broadcast(&self, change: &Change) -> RedisResult<()> {
-        BROADCAST
-            .key(self.key("changes:1"))
-            .arg(self.key("all"))
-            .arg(format::change(change))
-            .invoke_async(&mut self.link()?)
-            .await
+    /// `number` counts this replica's own changes.
+    pub(crate) async fn broadcast(&self, number: u64, change: &Change) -> RedisResult<()> {
+        const PER_KEY: u64 = 1 << 16;
+        let count = self.key("changes:1");
+        let sent = self.key(&format!("sent:{{{count}}}:{}:{}", self.name, number / PER_KEY));
+        let mut call = BROADCAST.key(&[count, sent]);
+        call.arg(self.key("all")).arg(format::change(change)).arg(number % PER_KEY);
+        call.invoke_async(&mut self.link()?).await
     }
 }

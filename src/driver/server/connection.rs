@@ -6,8 +6,8 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use bytes::{Buf, Bytes};
-use http::header::{CONNECTION, CONTENT_TYPE, RETRY_AFTER};
-use http::{StatusCode, request};
+use http::header::{CONNECTION, CONTENT_TYPE};
+use http::{HeaderValue, StatusCode, request};
 
 use super::Service;
 use super::lifecycle::Watch;
@@ -17,9 +17,10 @@ use crate::driver::read::poll_bytes;
 use crate::driver::write::Unwritten;
 use crate::host::Socket;
 use crate::http1::{self, Decoder, Part, encode_response_head};
-use crate::jsonrpc::{RpcError, code, encode_error};
+use crate::jsonrpc::encode_error;
 use crate::server::Shutdown;
 use crate::server::permit::Permit;
+use crate::server::refusal::Refusal;
 use crate::time::Instant;
 
 /// How long a refused client may be silent before its connection is closed. Closing on one that is still sending
@@ -39,7 +40,7 @@ pub(super) struct Connection {
 }
 
 /// Why no head came: `None` if there is nobody to tell.
-type NoHead = Option<(StatusCode, String)>;
+type NoHead = Option<Box<Refusal>>;
 
 impl Connection {
     pub(super) fn new(service: &Service, socket: Box<dyn Socket>, peer: IpAddr) -> Box<Self> {
@@ -62,7 +63,7 @@ impl Connection {
             let (mut deadline, mut has_begun) = (self.now() + patience, false);
             let mut turn = match poll_fn(|cx| self.poll_head(cx, &mut deadline, &mut has_begun)).await {
                 Ok(head) => Turn::new(&self, head),
-                Err(Some((status, message))) => return self.refuse(status, message).await,
+                Err(Some(refusal)) => return self.refuse(refusal).await,
                 Err(None) => return self.close(false).await,
             };
             let fate = poll_fn(|cx| turn.poll(&mut self, cx)).await;
@@ -82,11 +83,7 @@ impl Connection {
     }
 
     pub(super) async fn turn_away(mut self: Box<Self>, _permit: Permit) {
-        self.refuse(
-            StatusCode::SERVICE_UNAVAILABLE,
-            "The server has too many connections (max_connections)".into(),
-        )
-        .await;
+        self.refuse(Refusal::unavailable("The server has too many connections (max_connections)")).await;
     }
 
     pub(super) fn now(&self) -> Instant {
@@ -104,7 +101,9 @@ impl Connection {
             let is_begun = !self.input.trim_ascii_start().is_empty();
             match self.decoder.decode(&mut self.input) {
                 Ok(Some(Part::Head(head))) => return Poll::Ready(Ok(head)),
-                Err(error) => return Poll::Ready(Err(Some((status_for(error), error.to_string())))),
+                Err(error) => {
+                    return Poll::Ready(Err(Some(Refusal::new(status_for(error), error.to_string()))));
+                }
                 Ok(_) if is_begun && !std::mem::replace(has_begun, true) => {
                     *deadline = self.now() + self.service.0.server.limits().head_timeout;
                 }
@@ -116,25 +115,22 @@ impl Connection {
         if self.watch.phase(cx.waker()).is_none() {
             ready!(self.alarm.poll_until(*deadline, &*self.service.0.host, cx));
             return Poll::Ready(Err(
-                has_begun.then(|| (StatusCode::REQUEST_TIMEOUT, "The head did not come in time".into()))
+                has_begun.then(|| Refusal::new(StatusCode::REQUEST_TIMEOUT, "The head did not come in time"))
             ));
         }
         Poll::Ready(Err(None))
     }
 
     /// Refuses what never became a request.
-    async fn refuse(&mut self, status: StatusCode, message: String) {
-        tracing::info!(status = status.as_u16(), peer = %self.peer, error = message, "refused");
-        let mut head = http::Response::builder()
-            .status(status)
-            .header(CONTENT_TYPE, "application/json")
-            .header(CONNECTION, "close");
-        if status == StatusCode::SERVICE_UNAVAILABLE {
-            head = head.header(RETRY_AFTER, 1);
-        }
-        let body = encode_error(None, &RpcError::new(code::INVALID_REQUEST, message));
+    async fn refuse(&mut self, refusal: Box<Refusal>) {
+        let Refusal { status, error, header, .. } = *refusal;
+        tracing::info!(status = status.as_u16(), peer = %self.peer, %error, "refused");
+        let (mut head, body) = http::Response::new(encode_error(None, &error)).into_parts();
+        head.status = status;
+        head.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        head.headers.insert(CONNECTION, HeaderValue::from_static("close"));
+        head.headers.extend(header);
         let length = body.remaining();
-        let (head, ()) = head.body(()).expect("these headers are valid").into_parts();
         self.output.push(|out| encode_response_head(out, &head, Some(length)), body);
         drop(head);
         self.close(true).await;

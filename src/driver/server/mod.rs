@@ -1,6 +1,7 @@
 //! A server that any executor can run.
 
 mod accept;
+mod broadcast;
 mod connection;
 #[cfg(feature = "oauth")]
 mod keys;
@@ -23,7 +24,7 @@ use crate::host::{Host, Listener};
 use crate::protocol::Change;
 use crate::router::{Handler, Notifier};
 use crate::server::permit::Gauge;
-use crate::server::store::{Answer, Inbox, MemoryStore, Store, StoreOp};
+use crate::server::store::{MemoryStore, Store};
 use crate::server::{Server, ServerConfig, SettingError, Shutdown};
 
 /// A [`Server`] with its handler and its store, running on a [`Host`]. Clones are the same service.
@@ -62,16 +63,7 @@ impl Service {
             host.spawn(Box::pin(sweep(Arc::downgrade(&store), Arc::clone(&host), Arc::clone(&lifecycle))));
             store
         });
-        let broadcast: Arc<dyn Fn(Change) + Send + Sync> = {
-            let (store, host) = (Arc::clone(&store), Arc::clone(&host));
-            Arc::new(move |change| {
-                if let Answer::Later(reply) =
-                    store.execute(StoreOp::Broadcast(change), &Inbox::default(), host.now())
-                {
-                    host.spawn(Box::pin(async move { drop(reply.await) }));
-                }
-            })
-        };
+        let broadcast = broadcast::through(Arc::clone(&store), Arc::clone(&host));
         handler.attach(Notifier::new(&broadcast));
         let (busy, open) = (Gauge::new(usize::MAX), Gauge::new(usize::MAX));
         Ok(Self(Arc::new(Shared {

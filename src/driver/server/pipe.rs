@@ -3,7 +3,7 @@
 use std::future::poll_fn;
 use std::io::{self, IoSlice};
 use std::pin::pin;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::{Context, Poll, Waker, ready};
 
 use bytes::{Buf, Bytes};
@@ -11,6 +11,7 @@ use rustc_hash::FxHashMap;
 
 use super::Service;
 use super::work::Work;
+use crate::driver::alarm::Alarm;
 use crate::driver::read::poll_bytes;
 use crate::host::Socket;
 use crate::server::permit::Permit;
@@ -53,22 +54,38 @@ impl Line {
             // One that is done has nothing to slow, and would only tie up a task or a thread.
             if outlet.size >= ROOM && !self.work.exchange.is_done() {
                 outlet.waiting.insert(self.number, cx.waker().clone());
-            } else if let Some(part) = self.work.exchange.poll_response() {
-                if let ResponsePart::Chunk(lines) = part {
-                    outlet.size += lines.len();
-                    outlet.chunks.push_back(lines);
-                }
-                let writer = outlet.writer.take();
                 drop(outlet);
-                writer.into_iter().for_each(Waker::wake);
+            } else if pass_on(&mut self.work.exchange, outlet) {
                 continue;
             } else if self.work.exchange.is_done() {
                 return Poll::Ready(());
             }
-            drop(outlet);
             ready!(self.work.poll_news(cx));
         }
     }
+}
+
+/// If the host drops its task, the client must still get an answer.
+impl Drop for Line {
+    fn drop(&mut self) {
+        if !self.work.exchange.is_done() {
+            self.work.cut_off();
+            while pass_on(&mut self.work.exchange, lock(&self.outlet)) {}
+        }
+    }
+}
+
+/// Says whether the exchange had anything.
+fn pass_on(exchange: &mut Exchange, mut outlet: MutexGuard<'_, Outlet>) -> bool {
+    let Some(part) = exchange.poll_response() else { return false };
+    if let ResponsePart::Chunk(lines) = part {
+        outlet.size += lines.len();
+        outlet.chunks.push_back(lines);
+    }
+    let writer = outlet.writer.take();
+    drop(outlet);
+    writer.into_iter().for_each(Waker::wake);
+    true
 }
 
 struct Talk<'a> {
@@ -84,6 +101,7 @@ struct Talk<'a> {
 
 impl Service {
     /// Serves the stdio transport on `socket` until the client closes its end, and then shuts the service down.
+    /// It fails if the client then takes nothing of what is left for the time of an idle connection.
     pub async fn serve_lines(&self, socket: Box<dyn Socket>) -> io::Result<()> {
         let (limits, (pipe, channel)) = (self.0.server.limits(), self.0.server.pipe(self.0.host.now()));
         let (decoder, input, outlet) = (Decoder::new(limits.max_body), Bytes::new(), Arc::default());
@@ -106,12 +124,22 @@ impl Service {
             }
         })
         .await;
-        let mut patience = self.0.host.sleep(limits.stdio_grace);
-        poll_fn(
-            |cx| {
-                if patience.as_mut().poll(cx).is_ready() { Poll::Ready(Ok(())) } else { talk.poll_write(cx) }
-            },
-        )
+        let (host, mut alarm, mut unwritten) = (&*self.0.host, Alarm::default(), None);
+        let mut deadline = host.now().monotonic;
+        poll_fn(|cx| {
+            if let Poll::Ready(written) = talk.poll_write(cx) {
+                return Poll::Ready(written);
+            }
+            let size = lock(&talk.outlet).size;
+            if unwritten.replace(size) != Some(size) {
+                deadline = host.now().monotonic + limits.idle_timeout;
+            }
+            ready!(alarm.poll_until(deadline, host, cx));
+            Poll::Ready(Err(io::Error::new(
+                io::ErrorKind::TimedOut,
+                "the client does not read its last answers",
+            )))
+        })
         .await
     }
 }
@@ -172,6 +200,9 @@ impl Talk<'_> {
             let Some(chunk) = outlet.chunks.front().cloned() else { break };
             drop(outlet);
             let written = ready!(self.socket.poll_write(cx, &[IoSlice::new(&chunk)]))?;
+            if written == 0 {
+                return Poll::Ready(Err(io::ErrorKind::WriteZero.into()));
+            }
             let mut outlet = lock(&self.outlet);
             let was_full = outlet.is_full();
             outlet.chunks[0].advance(written);

@@ -171,14 +171,23 @@ impl Work {
             self.input(Exchange::handle_timeout);
         })
     }
-}
 
-/// A host drops a task that it cannot run. The store must still hear that the exchange has left.
-impl Drop for Work {
-    fn drop(&mut self) {
-        if !self.exchange.is_done() {
-            let now = self.input(|exchange, now| exchange.handle_shutdown(Shutdown::Now, now));
+    /// A host drops a task that it cannot run. Its calls must still end, and the store must hear that it has left.
+    pub(super) fn cut_off(&mut self) {
+        if self.exchange.is_done() {
+            return;
+        }
+        let now = self.input(|exchange, now| exchange.handle_shutdown(Shutdown::Now, now));
+        self.obey(now);
+        while self.reply.take().is_some() {
+            self.exchange.handle_store(StoreReply::Unavailable, now);
             self.obey(now);
         }
+    }
+}
+
+impl Drop for Work {
+    fn drop(&mut self) {
+        self.cut_off();
     }
 }

@@ -11,7 +11,7 @@ use super::stages::route::Route;
 use super::store::{Address, Event, Push, StoreOp, Topic, Topics, Update};
 use crate::buffer::Body;
 use crate::jsonrpc::{Object, encode_notification};
-use crate::protocol::Change;
+use crate::protocol::{Change, Version};
 use crate::time::Instant;
 
 pub(super) struct Follow {
@@ -27,8 +27,8 @@ pub(super) struct Follow {
 enum Kind {
     /// A modern `subscriptions/listen`.
     Listen(Box<Listen>),
-    /// A legacy session's GET stream.
-    Get { stream: u64, is_resumed: bool },
+    /// A legacy session's GET stream. `passed` is the last broadcast, if the client's cursor is still before it.
+    Get { stream: u64, is_resumed: bool, passed: Option<u64> },
     /// The rest of a legacy call's stream, until another reader takes over.
     Resumed { last_seq: u64 },
     /// The stream of an HTTP+SSE session.
@@ -140,17 +140,33 @@ impl Exchange {
         };
         let message = match change {
             Change::Resource(uri) if topics.iter().len() > 0 && topics.contains(Topic::of(uri)) => {
-                encode_notification(change.method(), &name.to_builder().text("uri", uri).finish())
+                Some(encode_notification(change.method(), &name.to_builder().text("uri", uri).finish()))
             }
             Change::Tools | Change::Prompts | Change::Resources if is_listed => {
-                encode_notification(change.method(), name)
+                Some(encode_notification(change.method(), name))
             }
-            _ => return follow.unsent_broadcasts,
+            _ => None,
         };
+        if let Kind::Get { passed, .. } = &mut follow.kind {
+            *passed = message.is_none().then_some(seq);
+        }
+        let Some(message) = message else { return follow.unsent_broadcasts };
         let message = message.into_bytes();
         self.response.event("message", id.as_deref(), &message);
         follow.unsent_broadcasts += message.len();
         follow.unsent_broadcasts
+    }
+
+    /// Moves a GET stream's cursor past the changes that were not for it, or it could not be resumed once they have
+    /// left the log. Only 2025-11-25 has an event for that.
+    pub(super) fn renew_cursor(&mut self) {
+        if self.session().is_some_and(|(_, session)| session.version == Some(Version::V2025_11_25))
+            && let Stage::Following(follow) = &mut self.stage
+            && let Kind::Get { stream, passed, .. } = &mut follow.kind
+            && let Some(seq) = passed.take_if(|_| self.response.unsent() == 0)
+        {
+            self.response.prime(&cursor(*stream, seq), self.server.0.limits.retry);
+        }
     }
 
     /// The host has taken all that was waiting on the stream.

@@ -77,7 +77,7 @@ impl Exchange {
                 self.ask(StoreOp::Resume { session, stream, after }, Then::Follow);
             }
             (place, _) => {
-                self.prepare(Kind::Get { stream: own, is_resumed: place.is_some() })?;
+                self.prepare(Kind::Get { stream: own, is_resumed: place.is_some(), passed: None })?;
                 self.ask(StoreOp::Listen { after: place.map(|(_, seq)| seq) }, Then::TakeOver(own));
             }
         }
@@ -142,7 +142,7 @@ impl Exchange {
                 );
             }
             (
-                &mut Kind::Get { stream, is_resumed },
+                &mut Kind::Get { stream, is_resumed, .. },
                 StoreReply::Changes { after, missed },
                 Some((_, version)),
             ) => {
@@ -150,7 +150,10 @@ impl Exchange {
                     self.response.prime(&cursor(stream, after), self.server.0.limits.retry);
                 }
                 for (seq, change) in (after + 1..).zip(missed) {
-                    self.write_change(seq, &change);
+                    // The client comes back for the rest.
+                    if self.write_change(seq, &change) > self.server.0.limits.max_unsent_broadcasts {
+                        return self.finish();
+                    }
                 }
             }
             (Kind::Resumed { last_seq }, StoreReply::Events { events, is_complete }, _) => {

@@ -40,7 +40,7 @@ impl Exchange {
         });
         let answers = Answers::new(ids, terms.generation, posted.is_batch);
         let wants_answers = answers.running().next().is_some();
-        (self.stage, self.timer) = (Stage::Answering(answers), None);
+        (self.stage, self.timer, self.batch) = (Stage::Answering(answers), None, None);
         if !wants_answers || terms.generation == Generation::HttpSse {
             self.response.empty(StatusCode::ACCEPTED);
         }
@@ -184,6 +184,9 @@ impl Exchange {
 
     pub(in crate::server) fn answer_stored(&mut self, reply: &StoreReply, mut message: Message) -> Checked {
         match Self::require(reply) {
+            _ if matches!(reply, StoreReply::TooManyTopics) => {
+                message.said = Said::Error(self.too_many_subscriptions())
+            }
             // Other members of a batch may have run, so it can no longer be refused as a whole.
             Err(refusal) if !self.can_still_refuse() => message.said = Said::Error(refusal.error.into()),
             refused => refused.map_err(|refusal| refusal.about(self.id_of(message.key)))?,

@@ -11,4 +11,3 @@ pub(super) mod origin;
 pub(super) mod rate;
 pub(super) mod route;
 mod session;
-mod settings;

@@ -44,7 +44,8 @@ pub trait Store: Send + Sync + 'static {
 pub enum Answer {
     /// On the spot.
     Now(StoreReply),
-    /// When this future ends. It must end, with [`StoreReply::Unavailable`] if need be.
+    /// When this future ends. It must end, with [`StoreReply::Unavailable`] if need be. A server that is cut off drops
+    /// it unpolled, so the operation should not depend on it.
     Later(BoxFuture<StoreReply>),
 }
 
@@ -147,6 +148,9 @@ pub enum Address {
 }
 
 impl Address {
+    /// The first and the last of all addresses, in their order.
+    pub const ALL: (Self, Self) = (Self::Request(0), Self::Reader(u64::MAX));
+
     /// The hash is FNV-1a, which is the same in every build, as replicas need it to be.
     pub(super) fn of_request(id: &Id) -> Self {
         let (is_text, value) = id.value();
@@ -190,6 +194,9 @@ pub enum StoreOp {
     },
     /// Replies with [`StoreReply::Session`], starts its idle time anew, and subscribes. A session with any
     /// subscriber is not idle.
+    ///
+    /// An HTTP+SSE session lives as long as its stream. A store that outlives processes must end one whose reader's
+    /// process has died, and push [`Push::Lagged`] to a reader if a process dies that runs one of its requests.
     Join {
         /// The session.
         session: SessionId,
@@ -200,7 +207,8 @@ pub enum StoreOp {
         /// The requests to subscribe to. The exchange leaves them unless the session is not found.
         addresses: SmallVec<[Address; 2]>,
     },
-    /// Changes a session, and pushes [`Push::Updated`] to the reader of its own stream.
+    /// Changes a session, and pushes [`Push::Updated`] to the reader of its own stream, or else replies
+    /// [`StoreReply::TooManyTopics`].
     Update {
         /// The session.
         session: SessionId,
@@ -226,7 +234,8 @@ pub enum StoreOp {
         /// The addresses.
         addresses: SmallVec<[Address; 2]>,
     },
-    /// Pushes to the subscribers of an address, if there are any.
+    /// Pushes to the subscribers of an address, if there are any. A [`Push::Event`] must come once and in order: a
+    /// store that cannot ensure that ends the session.
     Send {
         /// The session.
         session: SessionId,
@@ -302,6 +311,8 @@ pub enum StoreReply {
     NoSuchEvent,
     /// There is no room for another session.
     Full,
+    /// The session has [`max_subscriptions`](ServerLimits::max_subscriptions) topics already.
+    TooManyTopics,
     /// The store cannot be reached.
     Unavailable,
 }

@@ -27,14 +27,16 @@ local function add(id, holder, used, left)
   redis.call('ZINCRBY', counts, 1, holder)
 end
 
-if op == 'admit' then -- holder, most sessions, life, how many to name if there is no room, and whom to replace
+if op == 'admit' then -- holder, most sessions, life; if there is no room, how many to name and of which rank; whom to replace
   remove(id)
-  if ARGV[7] then remove(ARGV[7]) end
+  if ARGV[8] then remove(ARGV[8]) end
   if redis.call('HLEN', places) < tonumber(ARGV[4]) then
     add(id, ARGV[3], now, ARGV[5])
     return {}
   end
-  local holder, named = redis.call('ZREVRANGE', counts, 0, 0)[1], {}
+  -- Nobody loses a session to one who holds more.
+  local rank = math.min(ARGV[7], redis.call('ZREVRANK', counts, ARGV[3]) or redis.call('ZCARD', counts) - 1)
+  local holder, named = redis.call('ZREVRANGE', counts, rank, rank)[1], {}
   for _, place in ipairs(redis.call('ZRANGEBYLEX', queue, '[' .. holder .. ' ', '(' .. holder .. '!', 'LIMIT', 0, ARGV[6])) do
     local session = string.match(place, '%S+$')
     -- To the back until it has been looked at, so that other searches look at others.

@@ -109,9 +109,10 @@ elseif op == 'idle' then -- When it was last used, how long it has left, and its
 elseif op == 'set' then -- push, then fields and their values
   redis.call('HSET', session, unpack(ARGV, 6))
   to_own_reader(a)
-elseif op == 'topic' then -- push, topic, and what is to stand for it: itself or nothing
+elseif op == 'topic' then -- push, topic, and if it is to be added: how many there may be
   local topics = string.gsub(redis.call('HGET', session, 'topics'), b .. ' ', '')
-  redis.call('HSET', session, 'topics', topics .. c)
+  if c and #topics / (#b + 1) >= tonumber(c) then return { 'topics' } end
+  redis.call('HSET', session, 'topics', c and topics .. b .. ' ' or topics)
   to_own_reader(a)
 elseif op == 'end' then
   redis.call('DEL', session, log)

@@ -35,19 +35,38 @@ impl Holders {
         }
     }
 
-    /// Of the holder with most sessions, the one that has been idle for longest.
+    /// The session that has been idle for longest, of the holder with most that has an idle one. Nobody loses one to
+    /// a `newcomer` who holds more.
     pub(super) fn idlest(
         &mut self,
+        newcomer: &str,
         now: Instant,
         idle_since: impl Fn(SessionId) -> Option<Instant>,
     ) -> Option<SessionId> {
-        /// How many busy sessions are passed over before the search gives up. They go to the back, so the
-        /// next search goes on from there.
+        /// How many holders are looked at, and how many busy sessions of each. Those go to the back, so the next
+        /// search goes on from there.
+        const MAX_HOLDERS: usize = 32;
         const MAX_BUSY: usize = 256;
-        let (count, holder) = self.by_count.last()?.clone();
+        for rank in 0..MAX_HOLDERS {
+            let (count, holder) = self.by_count.iter().nth_back(rank)?.clone();
+            let found = self.idlest_of(&holder, count.min(MAX_BUSY), now, &idle_since);
+            if found.is_some() || *holder == *newcomer {
+                return found;
+            }
+        }
+        None
+    }
+
+    fn idlest_of(
+        &mut self,
+        holder: &str,
+        max_busy: usize,
+        now: Instant,
+        idle_since: impl Fn(SessionId) -> Option<Instant>,
+    ) -> Option<SessionId> {
         let mut busy = 0;
-        while busy < count.min(MAX_BUSY) {
-            let &(known, session) = self.queues.get(&holder)?.first()?;
+        while busy < max_busy {
+            let &(known, session) = self.queues.get(holder)?.first()?;
             let used = match idle_since(session) {
                 Some(used) if used <= known => return Some(session),
                 Some(used) => used,
@@ -57,7 +76,7 @@ impl Holders {
                 }
             };
             self.remove(session);
-            self.add(&holder, session, used);
+            self.add(holder, session, used);
         }
         None
     }

@@ -106,7 +106,7 @@ impl MemoryStore {
     fn create(&self, session: SessionId, record: Session, holder: &str, now: Instant) -> StoreReply {
         let mut holders = lock(&self.holders);
         if holders.total() >= self.limits.max_sessions {
-            let Some(idlest) = holders.idlest(now, |id| self.shard(id).idle_since(id)) else {
+            let Some(idlest) = holders.idlest(holder, now, |id| self.shard(id).idle_since(id)) else {
                 return StoreReply::Full;
             };
             tracing::debug!("a session is dropped to make room");

@@ -22,7 +22,7 @@ impl Rates {
     pub(super) fn count(&mut self, key: &str, rate: Rate, amount: u32, now: Instant) -> StoreReply {
         let key: Key = Sha256::digest(key).into();
         let before = self.spent_until.get(key).unwrap_or(now).max(now);
-        let until = before + (rate.period / rate.count.max(1)).saturating_mul(amount);
+        let until = before + rate.cost(amount);
         let excess = until - (now + rate.period);
         if !excess.is_zero() {
             return StoreReply::RetryAfter(excess);

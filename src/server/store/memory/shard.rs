@@ -10,12 +10,10 @@ use crate::server::ServerLimits;
 use crate::server::store::{Address, Event, Inbox, Push, Session, SessionId, StoreReply, Update};
 use crate::time::Instant;
 
-/// The first and the last of all addresses.
-const EVERYWHERE: (Address, Address) = (Address::Request(0), Address::Reader(u64::MAX));
-
 /// `None` from any method means that there is no such session.
 pub(super) struct Shard {
     session_life: Duration,
+    max_topics: usize,
     sessions: FxHashMap<SessionId, Entry>,
     /// One map for all, so that an idle session pays nothing for it.
     subscribers: BTreeMap<(SessionId, Address, u64), Inbox>,
@@ -39,6 +37,7 @@ impl Shard {
         let log = Log::new(limits.max_session_log.min(max_log), max_log, limits.log_life);
         Self {
             session_life: limits.session_life,
+            max_topics: limits.max_subscriptions,
             sessions: FxHashMap::default(),
             subscribers: BTreeMap::new(),
             log,
@@ -51,6 +50,11 @@ impl Shard {
 
     pub(super) fn update(&mut self, session: SessionId, change: Update) -> Option<StoreReply> {
         let record = &mut self.sessions.get_mut(&session)?.record;
+        if matches!(change, Update::Subscribed(topic) if !record.topics.contains(topic))
+            && record.topics.iter().len() >= self.max_topics
+        {
+            return Some(StoreReply::TooManyTopics);
+        }
         record.update(change.clone());
         let reader = Address::Reader(record.stream);
         self.send(session, reader, &Push::Updated(change))
@@ -149,7 +153,7 @@ impl Shard {
     }
 
     pub(super) fn end(&mut self, session: SessionId) -> Option<StoreReply> {
-        self.evict(session, EVERYWHERE, &Push::SessionEnded);
+        self.evict(session, Address::ALL, &Push::SessionEnded);
         self.log.forget(session);
         self.sessions.remove(&session).map(|_| StoreReply::Done)
     }

@@ -70,6 +70,8 @@ on_every_store!(
     whoever_holds_most_loses_the_idlest,
     busy_sessions_are_never_dropped,
     there_is_room_while_any_session_is_idle,
+    a_busy_holder_keeps_out_only_itself,
+    topics_are_limited,
 );
 
 fn event(seq: u64, size: usize, is_last: bool) -> Event {
@@ -269,4 +271,24 @@ fn there_is_room_while_any_session_is_idle(rig: &Rig) {
         }
     });
     assert_eq!((0..208).filter(|&id| users[0].finds(SessionId(id))).count(), 200);
+}
+
+fn a_busy_holder_keeps_out_only_itself(rig: &Rig) {
+    let [a, b] = rig.users(|limits| limits.max_sessions = 3);
+    let sessions = [(1, "busy"), (2, "busy"), (3, "idle")].map(|(id, holder)| a.create(id, holder));
+    sessions[..2].iter().for_each(|&session| drop(a.another().subscribe(session, Address::Reader(7))));
+    assert_eq!(b.ask(Create { session: SessionId(4), record: record(), holder: "busy".into() }), Full);
+    b.create(5, "new");
+    assert_eq!(sessions.map(|session| a.finds(session)), [true, true, false]);
+}
+
+fn topics_are_limited(rig: &Rig) {
+    use store::Update::{Subscribed, Unsubscribed};
+    let [a, b] = rig.users(|limits| limits.max_subscriptions = 1);
+    let (session, [one, two]) = (a.create(1, "a"), [Topic(1), Topic(2)]);
+    let changes = [Subscribed(one), Subscribed(two), Subscribed(one), Unsubscribed(one), Subscribed(two)];
+    assert_eq!(
+        changes.map(|change| b.ask(Update { session, change })),
+        [Done, TooManyTopics, Done, Done, Done]
+    );
 }

@@ -1,11 +1,15 @@
 //! The store is down, or a replica is cut off from it.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
+use std::time::Duration;
 
+use mcp_sansio_blocking::store::{Address, Event, Push, StoreOp};
 use mcp_sansio_blocking::{Change, Rate, ServerConfig};
+use mcp_sansio_valkey::Valkey;
 use serde_json::json;
 
-use crate::support::{Engine, NEVER, Server, assert_says, free_port, wait_until};
+use crate::support::{Engine, NEVER, Server, User, assert_says, free_port, wait_until};
 
 #[test]
 #[ignore = "needs valkey-server or redis-server"]
@@ -125,4 +129,46 @@ fn a_cluster_loses_nothing_when_a_node_restarts() {
         node.start(&options);
         wait_until(all_are_served);
     }
+}
+
+#[test]
+#[ignore = "needs valkey-server or redis-server"]
+fn a_change_whose_reply_is_late_is_sent_once() {
+    let engine = Engine::stopped().with("--enable-debug-command local");
+    let user = User::new(Arc::new(Valkey::connect(engine.url()).unwrap()));
+    let scripts_run = || {
+        let statistics = engine.ask::<String>("INFO commandstats");
+        statistics
+            .split("cmdstat_setbit:calls=")
+            .nth(1)
+            .unwrap()
+            .split(',')
+            .next()
+            .unwrap()
+            .parse::<u32>()
+            .unwrap()
+    };
+    user.done(StoreOp::Broadcast(Change::Tools));
+    std::thread::scope(|scope| {
+        scope.spawn(|| engine.ask::<()>("DEBUG SLEEP 5"));
+        std::thread::sleep(Duration::from_secs(1));
+        user.done(StoreOp::Broadcast(Change::Prompts));
+    });
+    // It runs when the store wakes, and again since no reply came in time.
+    wait_until(|| scripts_run() == 3);
+    assert_eq!(engine.ask::<u32>("GET mcp:changes:1"), 2);
+}
+
+#[test]
+#[ignore = "needs valkey-server or redis-server"]
+fn an_event_that_is_published_twice_is_read_once() {
+    let engine = Engine::new();
+    let mut user = User::new(Arc::new(Valkey::connect(engine.url()).unwrap()));
+    let (session, to) = (user.create(1, "a"), Address::Reader(7));
+    let event = |seq| {
+        Push::Event(Event { stream: 8, seq, message: "{}".into(), is_last: false, wants_receipt: false })
+    };
+    user.subscribe(session, to);
+    [0, 0, 1].into_iter().for_each(|seq| user.done(StoreOp::Send { session, to, push: event(seq) }));
+    assert_eq!([user.next(), user.next()], [event(0), event(1)]);
 }

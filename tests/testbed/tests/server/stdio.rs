@@ -87,10 +87,8 @@ fn the_end_of_input_lets_calls_finish_and_cuts_off_the_rest(adapter: Adapter) {
     }
     server
         .send(json!({ "jsonrpc": "2.0", "method": "notifications/cancelled", "params": { "requestId": 2 } }));
-    // The one that is cut off may still be told so.
-    let is_cut_off = |message: &Value| message["id"] == 3 && message["error"]["code"] == -32603;
-    let answered = server.rest().into_iter().filter(|message| !is_cut_off(message));
-    assert_eq!(Vec::from_iter(answered.map(|message| message["id"].clone())), [1]);
+    let answers = server.rest().into_iter().map(|it| (it["id"].as_u64(), it["error"]["code"].as_i64()));
+    assert_eq!(Vec::from_iter(answers), [(Some(1), None), (Some(3), Some(-32603))]);
 }
 
 fn a_client_that_does_not_read_loses_nothing(adapter: Adapter) {

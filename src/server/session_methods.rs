@@ -54,10 +54,17 @@ impl Exchange {
         Ok(Object::default())
     }
 
-    pub(in crate::server) fn check_subscriptions(&self, count: usize) -> Result<(), CallError> {
+    pub(super) fn check_subscriptions(&self, count: usize) -> Result<(), CallError> {
+        if count <= self.server.0.limits.max_subscriptions {
+            Ok(())
+        } else {
+            Err(self.too_many_subscriptions())
+        }
+    }
+
+    pub(super) fn too_many_subscriptions(&self) -> CallError {
         let limit = self.server.0.limits.max_subscriptions;
-        let refusal = || format!("A client may subscribe to {limit} resources (max_subscriptions)");
-        if count <= limit { Ok(()) } else { Err(CallError::invalid_params(refusal())) }
+        CallError::invalid_params(format!("A client may subscribe to {limit} resources (max_subscriptions)"))
     }
 
     /// The exchange's own copy changes too, so that the next member of a batch counts from there.
