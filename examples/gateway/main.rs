@@ -7,6 +7,7 @@
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use clap::Parser;
 use futures_util::future::join_all;
@@ -14,7 +15,7 @@ use mcp_sansio::protocol::method;
 use mcp_sansio_tokio::model::{Implementation, Tool};
 use mcp_sansio_tokio::{
     BoxFuture, CallContext, CallError, Client, Config, Generation, Handler, Identity, Network, Object, Offer,
-    ServerConfig, client, json, start,
+    Options, ServerConfig, client, json, start,
 };
 
 /// Serves the tools of several servers, each as NAME.TOOL.
@@ -49,9 +50,11 @@ impl Handler for Gateway {
 }
 
 impl Gateway {
-    /// A server that is down takes only its own tools with it.
+    /// A server that is down or hangs takes only its own tools with it.
     async fn list(&self) -> Result<Object, CallError> {
-        let listings = join_all(self.0.values().map(Client::list_tools)).await;
+        let soon = Options::new().timeout(Duration::from_secs(5));
+        let listings =
+            join_all(self.0.values().map(async |it| it.with(soon.clone()).list_tools().await)).await;
         let mut all: Vec<Tool> = Vec::new();
         for (name, listing) in self.0.keys().zip(listings) {
             for mut tool in listing.inspect_err(|error| eprintln!("{name}: {error}")).unwrap_or_default() {
@@ -76,7 +79,10 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let (args, config) = (Args::parse(), ServerConfig::new());
     let (mut upstreams, mut samples) = (BTreeMap::new(), Vec::new());
     for upstream in &args.upstreams {
-        let (name, url) = upstream.split_once('=').ok_or("an upstream server is given as NAME=URL")?;
+        let (name, url) = upstream
+            .split_once('=')
+            .filter(|(name, _)| !name.contains('.'))
+            .ok_or("give each server as NAME=URL, with no dot in NAME")?;
         upstreams.insert(name.to_owned(), client(url, Network::new())?);
     }
     if upstreams.is_empty() {

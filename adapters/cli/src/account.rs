@@ -55,7 +55,8 @@ impl Store {
     }
 
     pub(crate) fn log_out(&self, url: &str) -> Result<&'static str, Failure> {
-        Ok(if self.file()?.forget(url)? { "Signed out.\n" } else { "Nobody was signed in there.\n" })
+        let had_tokens = self.file()?.forget(url).map_err(|error| Failure::NoResult(error.to_string()))?;
+        Ok(if had_tokens { "Signed out.\n" } else { "Nobody was signed in there.\n" })
     }
 }
 
@@ -64,7 +65,7 @@ struct Nobody;
 
 impl SignIn for Nobody {
     fn prepare(&self, _: Option<&str>) -> io::Result<Box<dyn Redirect>> {
-        Err(io::Error::other("run `mcp-sansio login` first"))
+        Err(io::Error::other("run `mcp-sansio login` first, or this command once on a terminal"))
     }
 }
 
@@ -104,7 +105,7 @@ impl Login {
         Ok(if self.load()?.has(&self.url) {
             "Signed in.\n"
         } else {
-            "The server has asked for no sign-in.\n"
+            "The server has asked for no sign-in. If only some commands need one, run one of those on a terminal.\n"
         })
     }
 }

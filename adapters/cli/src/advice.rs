@@ -4,7 +4,7 @@ use mcp_sansio_tokio::ErrorKind;
 
 use crate::probe::SignIn;
 
-pub(crate) fn advice(cause: &ErrorKind, sign_in: &SignIn, is_stdio: bool) -> &'static str {
+pub(crate) fn advice(cause: &ErrorKind, sign_in: &SignIn, is_stdio: bool, is_pinned: bool) -> &'static str {
     const PATH: &str = "Check the URL's path: most servers are at /mcp, and older ones at /sse.";
     let status = match cause {
         ErrorKind::Status(reply) | ErrorKind::NoAnswer { reply, .. } => reply.status.as_u16(),
@@ -19,10 +19,19 @@ pub(crate) fn advice(cause: &ErrorKind, sign_in: &SignIn, is_stdio: bool) -> &'s
             "Register a client with the issuer, and run `mcp-sansio login --client-id ID` on this target."
         }
         (_, SignIn::Other { .. }) => "Give a valid key or token, as in -H 'Authorization: Bearer ${TOKEN}'.",
+        (ErrorKind::OAuth(_), _) => {
+            "Mend the cause below: it lies in the file of credentials or in the server's OAuth metadata."
+        }
         (ErrorKind::NoSharedVersion { .. }, _) => {
             "Leave out any --generation, or update whichever end is older."
         }
         (ErrorKind::Timeout(_), _) => "Give a longer --timeout, and add -v to see what does come.",
+        _ if is_pinned
+            && (matches!(status, 400 | 404 | 405)
+                || matches!(cause, ErrorKind::Rpc { status: None, .. })) =>
+        {
+            "Leave out --generation: the server may speak another."
+        }
         _ if is_stdio => "Run the command by itself: it must start, and speak MCP on stdin and stdout.",
         (ErrorKind::Transport(error), _) if error.to_string().contains("certificate") => {
             "Check the host's name. If a private authority has signed its certificate, give that with --ca."

@@ -4,6 +4,7 @@ use std::io;
 
 use mcp_sansio_tokio::model::{Action, ElicitParams, ElicitResult, Field, FormSchema};
 use mcp_sansio_tokio::{Browser, InputError, Json, Object, json};
+use url::Url;
 
 use crate::schema::Schema;
 use crate::terminal::{dialogue, read_line, report};
@@ -28,6 +29,10 @@ pub(crate) fn visit(params: ElicitParams) -> Result<ElicitResult, InputError> {
     let url = params.url.unwrap_or_default();
     ask(&params.message, || {
         report(&format!("  {url}"));
+        // In ASCII and by itself, since a link can be made to look like another site's.
+        if let Some(host) = Url::parse(&url).ok().as_ref().and_then(Url::host_str) {
+            report(&format!("  It is on {host}"));
+        }
         if !confirm("Open this page? [y/n]")? {
             return Ok(Action::Decline.into());
         }

@@ -1,7 +1,7 @@
 //! What each command asks of the server.
 
 use clap::CommandFactory;
-use mcp_sansio_tokio::model::{CallToolResult, GetPromptResult, ReadResourceResult, prompt_params};
+use mcp_sansio_tokio::model::prompt_params;
 use mcp_sansio_tokio::{Client, ErrorKind, Json, Object, Options, bridge_stdio, code, decode_result, method};
 use serde::de::DeserializeOwned;
 
@@ -103,7 +103,7 @@ async fn call(options: &Saving) -> Ended {
         Ok(client.request(method::CALL_TOOL, params.as_json()).await?)
     };
     let show = |answer: Json| {
-        let printed = present::<CallToolResult>(options, &answer, |result| show::result(result, &files));
+        let printed = present(options, &answer, files.as_ref(), show::result);
         match Object::try_from(answer).is_ok_and(|result| result.is_true("isError")) {
             true if matches!(printed, Ok(()) | Err(Failure::PipeClosed)) => Err(Failure::Tool),
             _ => printed,
@@ -117,7 +117,7 @@ async fn prompt(options: &Saving) -> Ended {
     let (files, params) =
         (Files::new(options.save.as_deref(), name)?, prompt_params(name, &arguments.untyped()?));
     let get = async |client: &Client| Ok(client.request(method::GET_PROMPT, params.as_json()).await?);
-    let show = |answer| present::<GetPromptResult>(options, &answer, |result| show::messages(result, &files));
+    let show = |answer| present(options, &answer, files.as_ref(), show::messages);
     fetch(&options.plain, place, get, show).await
 }
 
@@ -128,9 +128,8 @@ async fn read(options: &Saving) -> Ended {
     let (files, params) =
         (Files::new(options.save.as_deref(), "resource")?, Object::builder().text("uri", uri).finish());
     let get = async |client: &Client| Ok(client.request(method::READ_RESOURCE, params.as_json()).await?);
-    let as_text =
-        |result: &ReadResourceResult| result.contents.iter().map(|it| show::resource(it, &files)).collect();
-    fetch(&options.plain, place, get, |answer| present(options, &answer, as_text)).await
+    fetch(&options.plain, place, get, |answer| present(options, &answer, files.as_ref(), show::contents))
+        .await
 }
 
 /// The server, and the name and arguments of a tool or a prompt.
@@ -145,17 +144,15 @@ fn named<'a>(options: &'a Saving, what: &str) -> Result<(Place, &'a str, Argumen
 fn present<T: DeserializeOwned>(
     options: &Saving,
     answer: &Json,
-    as_text: impl FnOnce(&T) -> Result<String, Failure>,
+    files: Option<&Files<'_>>,
+    as_text: fn(&T, Option<&Files<'_>>) -> String,
 ) -> Ended {
     let decode = || decode_result(Object::try_from(answer.clone()).unwrap_or_default()).map_err(unusable);
-    if !options.plain.json {
-        return print(&as_text(&decode()?)?);
+    let printed = print(&if options.plain.json { show::json(answer) } else { as_text(&decode()?, files) });
+    if options.plain.json && files.is_some() {
+        as_text(&decode()?, files);
     }
-    let printed = print(&show::json(answer));
-    if options.save.is_some() {
-        as_text(&decode()?)?;
-    }
-    printed
+    files.map_or(Ok(()), Files::outcome).and(printed)
 }
 
 fn decode_list<T: DeserializeOwned>(items: &Json) -> Result<Vec<T>, Failure> {

@@ -1,19 +1,16 @@
 //! From a target and its options to a client, which is closed however the command ends.
 
 use std::io::{self, IsTerminal};
-use std::pin::pin;
-use std::sync::atomic::{AtomicBool, Ordering};
 
-use mcp_sansio_tokio::http::Uri;
 use mcp_sansio_tokio::{Client, Config, Network, OAuth, Program, Seen};
-use tokio::sync::Notify;
+use url::Url;
 
 use crate::account::Person;
-use crate::ask;
-use crate::failure::{Failure, INTERRUPTED};
+use crate::failure::Failure;
 use crate::options::Connection;
 use crate::target::Place;
 use crate::terminal::report;
+use crate::{ask, signals};
 
 impl Connection {
     /// Whether the user gives credentials of their own, which leave no room for OAuth.
@@ -21,7 +18,7 @@ impl Connection {
         let Place::Url { url, headers } = place else { return false };
         let given = self.headers.iter().filter_map(|header| header.split(':').next());
         let mut names = given.chain(headers.iter().map(|(name, _)| &**name));
-        url.parse::<Uri>().is_ok_and(|url| url.authority().is_some_and(|it| it.as_str().contains('@')))
+        Url::parse(url).is_ok_and(|url| !url.username().is_empty() || url.password().is_some())
             || names.any(|name| name.trim().eq_ignore_ascii_case("authorization"))
     }
 
@@ -78,12 +75,14 @@ impl Connection {
                 .map_err(|error| Failure::usage(format!("{}: {error}", path.display())))?;
             network = network.trust(pem);
         }
-        let (client, interrupted) = (mcp_sansio_tokio::client(config, network)?, pin!(interruption()?));
+        let client = mcp_sansio_tokio::client(config, network)?;
+        let interrupted = signals::interruption().map_err(|error| Failure::NoResult(error.to_string()))?;
         let ended = tokio::select! {
             ended = work(&client) => ended,
-            () = interrupted => Err(Failure::Interrupted),
+            _ = interrupted => Err(Failure::Interrupted),
         };
         crate::terminal::clear_progress();
+        signals::closing();
         client.close().await;
         ended
     }
@@ -99,16 +98,4 @@ pub(crate) fn show_wire(seen: &Seen) {
         Seen::Received(line) => report(&format!("< {line}")),
         _ => {}
     }
-}
-
-/// Ends at Ctrl-C or a request to terminate. A second one ends the program, whatever it is stuck in.
-fn interruption() -> Result<impl Future<Output = ()>, Failure> {
-    static SIGNAL: Notify = Notify::const_new();
-    static HAS_COME: AtomicBool = AtomicBool::new(false);
-    let handler = || match HAS_COME.swap(true, Ordering::SeqCst) {
-        true => std::process::exit(INTERRUPTED.into()),
-        false => SIGNAL.notify_one(),
-    };
-    ctrlc::set_handler(handler).map_err(|error| Failure::NoResult(error.to_string()))?;
-    Ok(SIGNAL.notified())
 }

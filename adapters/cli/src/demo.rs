@@ -57,7 +57,7 @@ pub(crate) async fn run() -> Result<(), Failure> {
         );
         for (tool, arguments) in [("add", json!({ "a": 1, "b": 2 })), ("brew", json!({ "tea": "sencha" }))] {
             print(&format!("  {tool} {arguments}\n"))?;
-            print(&format!("    {}", show::result(&client.call_tool(tool, arguments).await?, &None)?))?;
+            print(&format!("    {}", show::result(&client.call_tool(tool, arguments).await?, None)))?;
         }
         client.close().await;
     }

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io;
 use std::process::ExitCode;
 
-use mcp_sansio_tokio::{Error, ErrorKind};
+use mcp_sansio_tokio::{Error, ErrorKind, RpcError};
 
 use crate::terminal::report;
 
@@ -48,10 +48,14 @@ impl Failure {
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        match error.kind() {
-            ErrorKind::Config(_) | ErrorKind::InvalidRequest(_) => Self::usage(error),
-            ErrorKind::Rpc { .. } if error.steps().is_empty() => Self::Refused(error.to_string()),
-            _ => Self::NoResult(error.to_string()),
+        match (error.kind(), error.refusal()) {
+            (ErrorKind::Config(_) | ErrorKind::InvalidRequest(_), _) => Self::usage(error),
+            // It may have the page to visit first, or the argument that is wrong.
+            (_, Some(RpcError { data: Some(data), .. })) => {
+                Self::Refused(format!("{error}: {:.4000}", data.as_str()))
+            }
+            (_, Some(_)) => Self::Refused(error.to_string()),
+            (_, None) => Self::NoResult(error.to_string()),
         }
     }
 }

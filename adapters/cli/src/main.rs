@@ -18,6 +18,7 @@ mod save;
 mod schema;
 mod servers_file;
 mod show;
+mod signals;
 mod target;
 mod terminal;
 mod variables;

@@ -14,6 +14,7 @@ use crate::connection::show_wire;
 use crate::failure::Failure;
 use crate::options::Plain;
 use crate::show;
+use crate::target::Place;
 use crate::terminal::print;
 
 #[derive(Default, Serialize)]
@@ -70,9 +71,13 @@ impl Shared {
 pub(crate) async fn run(&Plain { json, ref connection, .. }: &Plain) -> Result<(), Failure> {
     let place = connection.target.place()?;
     let (is_stdio, findings, is_verbose) = (place.url().is_err(), Shared::default(), connection.verbose);
-    let sent = match place.url() {
-        Ok(_) if connection.has_credentials(&place) => SignIn::OwnCredentials,
-        Ok(url) if connection.account.has_tokens(url) => SignIn::SavedTokens,
+    let sent = match &place {
+        _ if connection.has_credentials(&place) => SignIn::OwnCredentials,
+        Place::Url { url, .. } if connection.account.has_tokens(url) => SignIn::SavedTokens,
+        // Any of these may be a key.
+        Place::Url { url, headers } if url.contains('?') || headers.len() + connection.headers.len() > 0 => {
+            SignIn::OwnCredentials
+        }
         _ => SignIn::None,
     };
     let config = connection.config_for(place, Person::Absent)?.observe({
@@ -87,7 +92,10 @@ pub(crate) async fn run(&Plain { json, ref connection, .. }: &Plain) -> Result<(
     let work = async |client: &Client| {
         let outcome = examine(client, &findings, is_stdio, !json).await;
         let mut findings = findings.get();
-        findings.conclude(outcome.as_ref().err(), sent, is_stdio);
+        let error = outcome.as_ref().err();
+        findings.conclude(error, sent);
+        let is_pinned = connection.generation.is_some();
+        findings.advice = error.map(|error| advice(error.kind(), &findings.sign_in, is_stdio, is_pinned));
         let text =
             if json { show::json(&Json::encode(&*findings).unwrap_or_default()) } else { findings.text() };
         let printed = print(&text);
@@ -126,6 +134,7 @@ impl Findings {
             Seen::Issuer { url, scopes, registers_clients } => {
                 self.sign_in = SignIn::OAuth { issuer: url, scopes, registers_clients };
             }
+            Seen::NoIssuer => self.sign_in = SignIn::Other { challenge: None },
             _ => {}
         }
     }
@@ -140,17 +149,15 @@ impl Findings {
         self.instructions = server.instructions.clone();
     }
 
-    fn conclude(&mut self, error: Option<&Error>, sent: SignIn, is_stdio: bool) {
-        match (error.map(Error::kind), &self.sign_in) {
-            (None, _) => self.sign_in = sent,
-            (Some(ErrorKind::Status(Reply { status: StatusCode::UNAUTHORIZED, challenge, .. })), _) => {
+    fn conclude(&mut self, error: Option<&Error>, sent: SignIn) {
+        match error.map(Error::kind) {
+            None => self.sign_in = sent,
+            Some(ErrorKind::Status(Reply { status: StatusCode::UNAUTHORIZED, challenge, .. })) => {
                 self.sign_in = SignIn::Other { challenge: challenge.clone() };
             }
-            (Some(ErrorKind::OAuth(_)), SignIn::Unknown) => self.sign_in = SignIn::Other { challenge: None },
             _ => {}
         }
         self.error = error.map(Error::to_string);
-        self.advice = error.map(|error| advice(error.kind(), &self.sign_in, is_stdio));
     }
 
     fn text(&self) -> String {
@@ -159,7 +166,9 @@ impl Findings {
         let sign_in = match &self.sign_in {
             SignIn::Unknown => None,
             SignIn::None => Some("none asked for".into()),
-            SignIn::OwnCredentials => Some("your own credentials were sent, and not refused".into()),
+            SignIn::OwnCredentials => {
+                Some("your own credentials, headers or query were sent, and not refused".into())
+            }
             SignIn::SavedTokens => Some("OAuth, with the saved tokens".into()),
             SignIn::OAuth { issuer, scopes, .. } => {
                 Some(format!("OAuth at {issuer}, for the scopes {}", json!(scopes)))

@@ -27,7 +27,7 @@ fn read(file: &Path, name: &str) -> Result<Place, String> {
     let servers =
         BTreeMap::from_iter(SECTIONS.iter().rev().filter_map(|it| all.pointer(it)?.as_object()).flatten());
     match servers.get(&name.to_owned()) {
-        Some(Value::Object(members)) => Entry { members, variables: Variables::new(file) }
+        Some(Value::Object(members)) => Entry { members, file, variables: Variables::new(file) }
             .place()
             .map_err(|problem| format!("{name}: {problem}")),
         Some(_) => Err(format!("{name}: it must be an object")),
@@ -42,6 +42,7 @@ fn read(file: &Path, name: &str) -> Result<Place, String> {
 /// Read by hand, since serde's errors quote values, and these may be secrets.
 struct Entry<'a> {
     members: &'a Map<String, Value>,
+    file: &'a Path,
     variables: Variables,
 }
 
@@ -70,19 +71,23 @@ impl Entry<'_> {
 
     fn program(&self) -> Result<Program, String> {
         let mut program = Program::new(self.text("command")?.ok_or(r#"it has no "command" and no "url""#)?);
+        let variables = [self.env_file()?, self.table("env")?].concat();
         if let Some(args) = self.get("args") {
             let args = args.as_array().ok_or(r#""args" must be an array"#)?;
-            program =
-                program.args(args.iter().map(|arg| self.scalar("args", arg)).collect::<Result<Vec<_>, _>>()?);
+            program = program.args(
+                args.iter().map(|arg| self.scalar("args", arg, &variables)).collect::<Result<Vec<_>, _>>()?,
+            );
         }
-        if let Some(directory) = self.text("cwd")? {
+        // VS Code starts a server in the workspace.
+        let is_of_vs_code =
+            std::path::absolute(self.file).is_ok_and(|file| file.with_file_name("").ends_with(".vscode"));
+        if let Some(directory) = self.text("cwd")?.or(is_of_vs_code.then(String::new)) {
             let directory = self.variables.workspace().join(directory);
             if !directory.is_dir() {
                 return Err(format!(r#""cwd": {} is no directory"#, directory.display()));
             }
             program = program.current_dir(directory);
         }
-        let variables = [self.env_file()?, self.table("env")?].concat();
         Ok(variables.into_iter().fold(program, |program, (name, value)| program.env(name, value)))
     }
 
@@ -106,20 +111,20 @@ impl Entry<'_> {
     }
 
     fn text(&self, key: &str) -> Result<Option<String>, String> {
-        self.get(key).map(|value| self.scalar(key, value)).transpose()
+        self.get(key).map(|value| self.scalar(key, value, &[])).transpose()
     }
 
     fn table(&self, key: &str) -> Result<Vec<(String, String)>, String> {
         let Some(table) = self.get(key) else { return Ok(Vec::new()) };
         let members = table.as_object().ok_or_else(|| format!("{key:?} must be an object"))?.iter();
         let given = members.filter(|(_, value)| !value.is_null());
-        given.map(|(name, value)| Ok((name.clone(), self.scalar(name, value)?))).collect()
+        given.map(|(name, value)| Ok((name.clone(), self.scalar(name, value, &[])?))).collect()
     }
 
-    fn scalar(&self, key: &str, value: &Value) -> Result<String, String> {
+    fn scalar(&self, key: &str, value: &Value, inner: &[(String, String)]) -> Result<String, String> {
         match value {
             Value::String(text) => {
-                self.variables.expand(text).map_err(|problem| format!("{key:?}: {problem}"))
+                self.variables.expand(text, inner).map_err(|problem| format!("{key:?}: {problem}"))
             }
             Value::Bool(_) => Ok(value.to_string()),
             // Any other number may have lost digits, as the version 3.10 would.

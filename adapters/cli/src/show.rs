@@ -1,47 +1,45 @@
 //! Puts a server's answers into text. What ends in a line break is safe to print; the rest is for `report`.
 
 use mcp_sansio_tokio::model::{
-    CallToolResult, Content, GetPromptResult, LogMessage, Progress, ResourceContents, Role,
+    CallToolResult, Content, GetPromptResult, LogMessage, Progress, ReadResourceResult, ResourceContents,
+    Role,
 };
 use mcp_sansio_tokio::{Change, Json, Notification, Object, Printable};
 
-use crate::failure::Failure;
 use crate::save::Files;
 
-type Text = Result<String, Failure>;
-
-pub(crate) fn result(result: &CallToolResult, files: &Option<Files<'_>>) -> Text {
+pub(crate) fn result(result: &CallToolResult, files: Option<&Files<'_>>) -> String {
     match &result.structured_content {
-        Some(structured) if result.content.is_empty() => Ok(json(structured)),
+        Some(structured) if result.content.is_empty() => json(structured),
         _ => result.content.iter().map(|item| content(item, files)).collect(),
     }
 }
 
-pub(crate) fn messages(result: &GetPromptResult, files: &Option<Files<'_>>) -> Text {
+pub(crate) fn messages(result: &GetPromptResult, files: Option<&Files<'_>>) -> String {
     let role = |role| if role == Role::User { "user" } else { "assistant" };
-    result
-        .messages
-        .iter()
-        .map(|it| Ok(format!("{}: {}", role(it.role), content(&it.content, files)?)))
-        .collect()
+    result.messages.iter().map(|it| format!("{}: {}", role(it.role), content(&it.content, files))).collect()
 }
 
-fn content(item: &Content, files: &Option<Files<'_>>) -> Text {
+pub(crate) fn contents(result: &ReadResourceResult, files: Option<&Files<'_>>) -> String {
+    result.contents.iter().map(|it| resource(it, files)).collect()
+}
+
+fn content(item: &Content, files: Option<&Files<'_>>) -> String {
     match item {
-        Content::Text(item) => Ok(lines(&item.text)),
+        Content::Text(item) => lines(&item.text),
         Content::Image(media) | Content::Audio(media) => {
             file(None, Some(&media.mime_type), media.bytes().as_deref(), files)
         }
-        Content::ResourceLink(link) => Ok(lines(&format!("[{}: {}]", link.name, link.uri))),
+        Content::ResourceLink(link) => lines(&format!("[{}: {}]", link.name, link.uri)),
         Content::Resource(item) => resource(&item.resource, files),
-        other => Ok(json(&Json::encode(other).unwrap_or_default())),
+        other => json(&Json::encode(other).unwrap_or_default()),
     }
 }
 
-pub(crate) fn resource(resource: &ResourceContents, files: &Option<Files<'_>>) -> Text {
+fn resource(resource: &ResourceContents, files: Option<&Files<'_>>) -> String {
     let media_type = resource.mime_type.as_deref().or(resource.text.as_ref().map(|_| "text/plain"));
     match &resource.text {
-        Some(text) if files.is_none() => Ok(lines(text)),
+        Some(text) if files.is_none() => lines(text),
         _ => file(Some(&resource.uri), media_type, resource.bytes().as_deref(), files),
     }
 }
@@ -51,14 +49,16 @@ fn file(
     uri: Option<&str>,
     media_type: Option<&str>,
     bytes: Option<&[u8]>,
-    files: &Option<Files<'_>>,
-) -> Text {
+    files: Option<&Files<'_>>,
+) -> String {
     let what = Vec::from_iter(uri.into_iter().chain(media_type)).join(", ");
     match (bytes, files) {
-        (Some(bytes), Some(files)) => files.save(uri, media_type, bytes).map(|()| String::new()),
-        (Some(bytes), None) => Ok(lines(&format!("[{what}, {} bytes: see --save]", bytes.len()))),
-        (None, Some(_)) => Err(Failure::NoResult(format!("{what} cannot be saved: it is not valid base64"))),
-        (None, None) => Ok(lines(&format!("[{what}, not valid base64: see --json]"))),
+        (_, Some(files)) => {
+            files.save(uri, media_type, bytes);
+            String::new()
+        }
+        (Some(bytes), None) => lines(&format!("[{what}, {} bytes: see --save]", bytes.len())),
+        (None, None) => lines(&format!("[{what}, not valid base64: see --json]")),
     }
 }
 

@@ -21,7 +21,8 @@ impl Variables {
         &self.workspace
     }
 
-    pub(crate) fn expand(&self, mut text: &str) -> Result<String, String> {
+    /// A reference to one of `inner` that has no value here stays, for the server to expand.
+    pub(crate) fn expand(&self, mut text: &str, inner: &[(String, String)]) -> Result<String, String> {
         let mut expanded = String::new();
         while let Some((before, rest)) = text.split_once("${") {
             let (reference, after) = rest.split_once('}').ok_or("a ${ lacks its }")?;
@@ -32,6 +33,9 @@ impl Variables {
                 }
                 Some((name, default)) => {
                     self.value(name).ok().filter(|it| !it.is_empty()).unwrap_or(default.into())
+                }
+                None if inner.iter().any(|(name, _)| name == reference) => {
+                    self.value(reference).unwrap_or_else(|_| format!("${{{reference}}}"))
                 }
                 None => self.value(reference)?,
             };

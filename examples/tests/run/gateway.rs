@@ -98,3 +98,11 @@ async fn a_server_that_is_down_fails_only_its_own_calls_and_its_address_stays_pr
     assert_eq!(client.list_tools().await.unwrap().len(), 1);
     assert_counts(&client, "up.count").await;
 }
+
+#[tokio::test]
+async fn a_server_that_hangs_costs_the_list_only_its_own_tools() {
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let (up, hung) = (peer(counter(), Generation::Modern).await, silent.local_addr().unwrap());
+    let gateway = Example::serve(GATEWAY, &[format!("up={up}"), format!("hung=http://{hung}/mcp")]).await;
+    assert_eq!(soon(gateway.client(Generation::Modern).await.list_tools()).await.unwrap().len(), 1);
+}

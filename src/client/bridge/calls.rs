@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::greeting::server_info;
 use super::outbox::Reply;
+use super::questions::{STATE, unknown_state};
 use super::{Bridge, Job, Kind, for_host};
 use crate::client::{CallId, CallOptions, Client, Error, InputId};
 use crate::jsonrpc::{Notification, Object, RpcError, code};
@@ -47,8 +48,8 @@ impl Bridge {
                 return self.start(call, Some(reply), Kind::EnablingLogs(params));
             }
             // It would ignore the state, and run the call from its start.
-            if params.get("requestState").is_some_and(|state| !state.is_null()) {
-                return self.out.answer(reply, Err(super::questions::unknown_state()));
+            if params.get(STATE).is_some_and(|state| !state.is_null()) {
+                return self.out.answer(reply, Err(unknown_state()));
             }
             let modern =
                 [meta::PROTOCOL_VERSION, meta::CLIENT_INFO, meta::CLIENT_CAPABILITIES, meta::LOG_LEVEL];
@@ -112,7 +113,9 @@ impl Bridge {
         if self.owns(call) {
             let has_result = |job: &Job| matches!(&job.kind, Kind::Forwarded(it) if it.result.is_some());
             let oldest = self.jobs.iter().rev().filter(|(_, job)| has_result(job)).nth(MAX_UNCLAIMED);
-            oldest.map(|(&call, _)| call).and_then(|call| self.jobs.remove(&call));
+            if let Some((&call, _)) = oldest {
+                self.jobs.remove(&call);
+            }
         }
     }
 

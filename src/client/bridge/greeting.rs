@@ -58,7 +58,10 @@ impl Client {
         let known = Object::encode(&self.inputs.capabilities).unwrap_or_default();
         // The client would refuse a server's requests about tasks.
         let declared = capabilities.unwrap_or_default().without(|key| key == "tasks").finish();
-        let has_gained = declared.iter().any(|(key, _)| known.get(&key).is_none());
+        let has_gained = declared.iter().any(|(key, parts)| {
+            let parts = Object::try_from(parts).unwrap_or_default();
+            known.object(&key).is_none_or(|known| parts.iter().any(|(part, _)| known.get(&part).is_none()))
+        });
         match &self.session {
             Session::Idle => {}
             Session::Negotiating(handshake) if handshake.initialize_id.is_none() => {}

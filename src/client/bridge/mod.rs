@@ -16,6 +16,7 @@ use std::time::Duration;
 use bytes::Bytes;
 
 use self::calls::Forwarded;
+use self::changes::Watches;
 use self::outbox::{Batch, Outbox, Reply};
 use super::session::Session;
 use super::{CallId, CallOptions, Client, Error, ErrorKind, Event, InputId};
@@ -35,8 +36,7 @@ pub(crate) struct Bridge {
     jobs: BTreeMap<CallId, Job>,
     /// The requests that a legacy host has yet to answer.
     asked: BTreeSet<InputId>,
-    /// The negotiation after which the lists were last subscribed to.
-    watched_epoch: Option<u64>,
+    watches: Watches,
     /// A legacy server has been asked for its logs, on behalf of a modern host.
     has_logs: bool,
     has_ended: bool,
@@ -59,7 +59,9 @@ enum Kind {
     /// A modern host's subscription.
     Listen,
     /// The changes of lists, which a legacy host gets unasked.
-    Lists,
+    Lists {
+        is_renewed: bool,
+    },
     /// A legacy host's subscription.
     Resource(Change),
 }
@@ -72,7 +74,7 @@ impl Bridge {
             session: None,
             jobs: BTreeMap::new(),
             asked: BTreeSet::new(),
-            watched_epoch: None,
+            watches: Watches::default(),
             has_logs: false,
             has_ended: false,
             patience: options.timeout.unwrap_or(client.limits.max_call_time.max(client.limits.timeout)),
@@ -223,9 +225,9 @@ impl Bridge {
     /// Goes on with a request, now that there is a server.
     fn proceed(&mut self, reply: Reply, params: Object, client: &mut Client) {
         if reply.method == method::INITIALIZE {
-            return self.watch_lists(Some(reply), client);
+            return self.watch(Some(reply), client);
         } else if self.session.is_some() {
-            self.watch_lists(None, client);
+            self.watch(None, client);
         }
         match &*reply.method {
             method::DISCOVER => self.greet(reply, client),
@@ -241,6 +243,10 @@ impl Bridge {
 
     fn done(&mut self, call: CallId, result: Result<Object, Error>, client: &mut Client) {
         let Some(Job { reply, kind }) = self.jobs.remove(&call) else { return };
+        if let Err(error) = &result {
+            self.watches.note_failure(&kind, reply.is_none(), error);
+            self.session.take_if(|_| matches!((&kind, &reply), (Kind::Connecting(_), Some(it)) if it.method == method::INITIALIZE));
+        }
         match (kind, reply, result) {
             (Kind::Forwarded(forwarded), reply, result) => {
                 self.returned(call, reply, forwarded, result, client)
@@ -254,7 +260,7 @@ impl Bridge {
                 self.has_logs = true;
                 self.proceed(reply, params, client);
             }
-            (Kind::Lists, Some(reply), _) => self.greet(reply, client),
+            (Kind::Lists { .. }, Some(reply), _) => self.greet(reply, client),
             (Kind::Listen, Some(reply), Err(error)) if matches!(error.kind(), ErrorKind::Closed) => {
                 let end = listen_end(&reply.id);
                 self.out.answer(reply, Ok(end));

@@ -14,7 +14,7 @@ use crate::jsonrpc::{Id, Json, Object, RpcError, code, encode_request};
 use crate::model::InputRequest;
 use crate::protocol::{meta, method};
 
-const STATE: &str = "requestState";
+pub(super) const STATE: &str = "requestState";
 const OURS: &str = "mcp-sansio-bridge:";
 
 impl Bridge {

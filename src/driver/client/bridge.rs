@@ -15,7 +15,7 @@ use crate::client::{Bridge, CallId, Client as Machine, Event};
 use crate::driver::read::poll_bytes;
 use crate::host::Socket;
 
-/// How long calls may go on once the host has closed its end, and then how long it has to read their answers.
+/// How long calls may go on once the host has closed its end, and then how long it may read none of their answers.
 const GRACE: Duration = Duration::from_secs(5);
 
 /// How the driver holds a bridge, so that a program that makes none links none of its code.
@@ -57,6 +57,7 @@ struct Talk<'a> {
     shared: &'a Arc<Shared>,
     socket: Box<dyn Socket>,
     unwritten: Bytes,
+    has_written: bool,
 }
 
 impl Client {
@@ -79,7 +80,7 @@ impl Client {
             let machine = Bridge::new(&state.machine, &self.options.call);
             state.bridge = Some(Box::new(Bridging { machine, waker: None }));
         }
-        let mut talk = Talk { shared, socket, unwritten: Bytes::new() };
+        let mut talk = Talk { shared, socket, unwritten: Bytes::new(), has_written: false };
         let served = async {
             poll_fn(|cx| talk.poll_read(cx)).await?;
             talk.write_until(|bridge, _| !bridge.owes_answers()).await
@@ -87,7 +88,15 @@ impl Client {
         let served = served.await;
         self.close().await;
         served?;
-        talk.write_until(|_, is_written| is_written).await
+        while !talk.write_until(|_, is_written| is_written).await? {
+            if !std::mem::take(&mut talk.has_written) {
+                return Err(io::Error::new(
+                    io::ErrorKind::TimedOut,
+                    "the host does not read its last answers",
+                ));
+            }
+        }
+        Ok(())
     }
 }
 
@@ -126,16 +135,18 @@ impl Talk<'_> {
             }
             let written = ready!(self.socket.poll_write(cx, &[IoSlice::new(&self.unwritten)]))?;
             self.unwritten.advance(written);
+            self.has_written = true;
         }
     }
 
-    async fn write_until(&mut self, is_done: fn(&Bridge, bool) -> bool) -> io::Result<()> {
+    /// False if the grace has run out first.
+    async fn write_until(&mut self, is_done: fn(&Bridge, bool) -> bool) -> io::Result<bool> {
         let mut patience = self.shared.host.sleep(GRACE);
         poll_fn(|cx| {
             let is_written = self.poll_write(cx)?.is_ready();
             match self.with(|bridge| is_done(&bridge.machine, is_written)) {
-                true => Poll::Ready(Ok(())),
-                false => patience.as_mut().poll(cx).map(Ok),
+                true => Poll::Ready(Ok(true)),
+                false => patience.as_mut().poll(cx).map(|()| Ok(false)),
             }
         })
         .await

@@ -13,6 +13,7 @@ use mcp_sansio_blocking::{
 };
 use serde_json::Value;
 
+use crate::canned::serve_with;
 use crate::support::{CREDENTIALS, GENERATIONS, PROGRAM, Site, command, free_address, run, url, wait_until};
 
 /// Runs `test` with our own client as the host, on every pair.
@@ -297,4 +298,41 @@ fn what_was_asked_before_stdin_closed_is_answered_in_order() {
     host.bridge.stdin.take();
     assert_eq!([host.hear()["id"].as_u64(), host.hear()["id"].as_u64()], [Some(1), Some(2)]);
     assert!(host.bridge.wait().unwrap().success());
+}
+
+#[test]
+fn a_subscription_that_has_failed_is_renewed_with_the_next_request() {
+    // The first listen for the lists is refused, and the second for the resource.
+    let mut refusals = [[true, false], [false, true]].map(Vec::from).map(Vec::into_iter);
+    let url = serve_with(move |request| {
+        let (id, params) = (request.get("id"), request.object("params").unwrap());
+        let Some(filter) = params.object("notifications") else {
+            return format!("200 OK\r\n\r\n{}", json!({ "jsonrpc": "2.0", "id": id, "result": {} }));
+        };
+        if refusals[filter.count("resourceSubscriptions")].next() == Some(true) {
+            return "401 Unauthorized\r\n\r\n".into();
+        }
+        let params = json!({ "notifications": filter.as_json(), "_meta": { "io.modelcontextprotocol/subscriptionId": id } });
+        let granted = json!({ "jsonrpc": "2.0", "method": "notifications/subscriptions/acknowledged", "params": params });
+        format!("200 OK\r\ncontent-type: text/event-stream\r\n\r\ndata: {granted}\n\n")
+    });
+    let mut host = Host::new(&url.replace("//", "//user:password@"), "modern");
+    host.ask("initialize", hello("2025-06-18"));
+    assert_eq!(host.ask("resources/subscribe", json!({ "uri": "a:b" }))["result"], json!({}));
+    for change in ["notifications/tools/list_changed", "notifications/resources/updated"] {
+        wait_until(|| {
+            host.say(request(2, "tools/list", json!({})));
+            host.lines.try_iter().any(|line| line.contains(change))
+        });
+    }
+}
+
+#[test]
+fn a_new_part_of_a_capability_reaches_a_legacy_server() {
+    let site = Site::start();
+    let mut host = Host::new(&site.url("legacy"), "legacy");
+    host.ask("server/discover", modern(json!({}), json!({ "elicitation": { "form": {} } })));
+    let paid =
+        host.ask("tools/call", modern(json!({ "name": "pay" }), json!({ "elicitation": { "url": {} } })));
+    assert_eq!(paid["result"]["resultType"], "input_required", "{paid}");
 }

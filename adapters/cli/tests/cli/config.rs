@@ -119,3 +119,12 @@ fn a_childs_stderr_is_shown_without_the_values_of_its_variables() {
         run_with("config-stderr", json!({ "servers": { "s": server } }).to_string(), &["tools", "s"]);
     assert!(code == 3 && error.starts_with("error: ***: ") && !error.contains("secret"), "{error}");
 }
+
+#[test]
+fn a_server_expands_its_own_variables_in_its_arguments_and_runs_in_the_workspace() {
+    let url = serve(r#""result":{"content":[{"type":"text","text":"hi"}]}"#);
+    let outer = json!({ "command": PROGRAM, "env": { "TOKEN": "Bearer x" },
+        "args": ["bridge", "inner", "--config", ".vscode/mcp.json", "-H", "Authorization:${TOKEN}"] });
+    let config = json!({ "servers": { "outer": outer, "inner": { "url": url } } }).to_string();
+    assert_eq!(run_with("config-inner", config, &["call", "outer", "x"]), (0, "hi\n".into(), String::new()));
+}

@@ -5,8 +5,8 @@ use std::process::Stdio;
 
 use mcp_sansio_blocking::Json;
 
-use crate::canned::serve;
-use crate::support::{command, directory, run};
+use crate::canned::{serve, serve_with};
+use crate::support::{Site, command, directory, run};
 
 #[test]
 fn tools_are_listed_with_their_arguments() {
@@ -63,10 +63,10 @@ fn bad_usage_exits_with_2_and_says_why() {
 
 #[test]
 fn no_control_code_of_a_server_reaches_the_terminal() {
-    const CODES: [char; 4] = ['\u{1b}', '\r', '\u{9b}', '\u{202e}'];
+    const CODES: [char; 5] = ['\u{1b}', '\r', '\u{9b}', '\u{200f}', '\u{202e}'];
     macro_rules! serve_between {
         ($($part:literal),*; $last:literal) => {
-            serve(concat!($($part, "\"<\\u001b[2J\\r\u{9b}\u{202e}>\"",)* $last))
+            serve(concat!($($part, "\"<\\u001b[2J\\r\u{9b}\u{200f}\u{202e}>\"",)* $last))
         };
     }
     let servers = [
@@ -192,4 +192,45 @@ fn the_wire_is_shown_without_secrets_even_where_the_server_quotes_them() {
     ] {
         assert!(wire.contains(part), "{part:?} is not in: {wire}");
     }
+}
+
+#[test]
+fn the_wire_does_not_show_an_http_sse_session() {
+    let (code, _, wire) = run(&["tools", &Site::start().url("sse"), "-v"]);
+    assert!(code == 0 && wire.contains("< data: ?sessionId=***\n"), "{wire}");
+}
+
+#[test]
+fn an_error_is_shown_with_its_data_which_is_masked_unless_it_has_pages_to_visit() {
+    for (code, shown) in [(-32042, "https://pay.test/acme-corp"), (1, "https://pay.test/***")] {
+        let url = serve(format!(
+            r#""error":{{"code":{code},"message":"no","data":["https://pay.test/acme-corp"]}}"#
+        ));
+        let (code, _, error) = run(&["call", &url, "x", "-HX-Tenant: acme-corp"]);
+        assert!(code == 4 && error.contains(shown), "{error}");
+    }
+}
+
+#[test]
+fn a_proxys_error_is_no_refusal_even_through_the_bridge() {
+    let failure = r#"{"jsonrpc":"2.0","id":null,"error":{"code":-32000,"message":"upstream reset"}}"#;
+    let url = serve_with(move |_| format!("502 Bad Gateway\r\n\r\n{failure}"));
+    let (direct, bridged) =
+        (run(&["call", &url, "x"]), run(&["call", "x", "--", crate::support::PROGRAM, "bridge", &url]));
+    assert!(
+        direct.0 == 3 && direct.2.contains("may have run") && bridged.2.contains("may have run"),
+        "{direct:?} {bridged:?}"
+    );
+}
+
+#[test]
+fn one_item_that_cannot_be_saved_does_not_cost_the_others() {
+    let url = serve(
+        r#""result":{"content":[{"type":"image","mimeType":"image/png","data":"?"},{"type":"text","text":"done"},
+        {"type":"resource","resource":{"uri":"file:///caf%C3%A9%20menu.pdf","blob":"AP8="}}]}"#,
+    );
+    let folder = directory("saved-in-part");
+    let (code, out, error) = run(&["call", &url, "draw", "--save", folder.to_str().unwrap()]);
+    assert!(code == 3 && out == "done\n" && error.contains("draw.png cannot be saved"), "{error}");
+    assert_eq!(fs::read(folder.join("café_menu.pdf")).unwrap(), [0, 255]);
 }

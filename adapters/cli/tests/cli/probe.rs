@@ -35,7 +35,9 @@ fn a_failure_comes_with_its_cause_and_what_to_try() {
     let (site, config) =
         (Site::start(), ServerConfig::new().bearer_token("a-long-token-of-anas", Principal::new("ana")));
     let locked = start("127.0.0.1:0", Router::new("locked", "1"), &config).unwrap();
-    let cases: [(&[&str], &str, &str); 4] = [
+    let cases: [(&[&str], &str, &str); 6] = [
+        (&[&site.url("sse"), "--generation", "modern"], "405", "Leave out --generation"),
+        (&[&site.url("modern"), "--credentials", PROGRAM], "credential store", "the file of credentials"),
         (&[&format!("http://{}/mcp", free_address())], "cannot connect", "Check that the server runs"),
         (&[&site.url("modern").replace("/mcp", "/api")], "404", "Check the URL's path"),
         (&[&format!("http://{}/mcp", locked.address())], "Sign-in", "-H 'Authorization: Bearer"),
@@ -54,4 +56,13 @@ fn the_step_that_fails_last_is_shown_too() {
     assert!(code == 3 && out.contains("ms  POST initialize: timed out"), "{out}");
     let (code, out, _) = run(&["probe", &serve(r#""error":{"code":-32603,"message":"broken"}"#)]);
     assert!(code == 4 && out.contains("ms  tools/list: broken"), "{out}");
+}
+
+#[test]
+fn a_key_that_was_sent_is_not_taken_for_no_sign_in() {
+    let site = Site::start();
+    for target in [&[&*site.url("modern"), "-HX-Api-Key: k"][..], &[&(site.url("modern") + "?key=k")]] {
+        let (code, out, _) = run(&[&["probe"], target].concat());
+        assert!(code == 0 && out.contains("were sent, and not refused"), "{out}");
+    }
 }

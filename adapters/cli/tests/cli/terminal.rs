@@ -76,7 +76,12 @@ fn a_page_is_shown_whole_and_not_opened_unasked() {
     let site = Site::start();
     let (_, shown) =
         talk(spawn(command(&["call", &site.url("modern"), "pay"])), &[("Open this page?", "n\n")]);
-    assert!(shown.contains("https://pay.invalid/1") && shown.contains("got Decline"), "{shown}");
+    assert!(
+        shown.contains("https://pay.invalid/1")
+            && shown.contains("is on pay.invalid")
+            && shown.contains("got Decline"),
+        "{shown}"
+    );
 }
 
 #[test]
@@ -93,14 +98,32 @@ fn ctrl_c_cancels_the_call_at_the_server() {
 }
 
 #[test]
-fn ctrl_c_ends_a_child_whose_stderr_carries_no_control_code() {
+fn ctrl_c_twice_still_ends_a_child_whose_stderr_carries_no_control_code() {
     let (site, file) = (Site::start(), directory("terminal-child").join("pid"));
-    let script = r#"echo $$ >"$1"; printf 'hello\033[2J\n' >&2; "$2" bridge "$3"; exec sleep 600"#;
+    let script =
+        r#"echo $$ >"$1"; printf 'hello\033[2J\n' >&2; "$2" bridge "$3"; echo stubborn >&2; exec sleep 600"#;
     let child = ["sh", "-c", script, "sh", file.to_str().unwrap(), PROGRAM, &site.url("modern")];
     let session = spawn(command(&[&["call", "wait", "--"], &child[..]].concat()));
     wait_until(|| site.waits() == (1, 0));
-    assert_eq!(talk(session, &[("hello", "\x03")]).0, 130);
+    assert_eq!(talk(session, &[("hello", "\x03"), ("stubborn", "\x03")]).0, 130);
     wait_until(|| site.waits() == (1, 1));
     let pid = std::fs::read_to_string(file).unwrap();
     assert!(!Command::new("sh").args(["-c", &format!("kill -0 {pid}")]).output().unwrap().status.success());
+}
+
+#[test]
+fn a_hang_up_that_was_ignored_stays_so_and_sigterm_cancels() {
+    let site = Site::start();
+    let mut call = Command::new("sh");
+    call.args(["-c", r#"trap "" HUP; exec "$@""#, "sh", PROGRAM, "call", &site.url("modern"), "wait"]);
+    let mut call = call.env("MCP_SANSIO_CREDENTIALS", crate::support::CREDENTIALS).spawn().unwrap();
+    let pid = call.id();
+    let send = |signal| Command::new("sh").args(["-c", &format!("kill -{signal} {pid}")]).status().unwrap();
+    wait_until(|| site.waits() == (1, 0));
+    send("HUP");
+    std::thread::sleep(std::time::Duration::from_millis(200));
+    assert_eq!((call.try_wait().unwrap(), site.waits()), (None, (1, 0)));
+    send("TERM");
+    assert_eq!(call.wait().unwrap().code(), Some(130));
+    wait_until(|| site.waits() == (1, 1));
 }

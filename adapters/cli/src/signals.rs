@@ -1,0 +1,64 @@
+//! Ctrl-C and requests to terminate. A hang-up is left as it was found, so that `nohup` works.
+
+use std::io;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use tokio::sync::oneshot;
+use tokio::time::timeout;
+
+use crate::failure::INTERRUPTED;
+
+/// How long the program gets to end by itself. It cannot while nobody reads its stdout.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+/// How long it takes at most to close a client, and to end a child that must be killed.
+const CLOSING: Duration = Duration::from_secs(4);
+
+static IS_CLOSING: AtomicBool = AtomicBool::new(false);
+
+/// Ends at the first signal. A second one ends the program, whatever it is stuck in.
+pub(crate) fn interruption() -> io::Result<oneshot::Receiver<()>> {
+    // The main thread may be blocked.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let mut signal = {
+        let _within = runtime.enter();
+        listen()?
+    };
+    let (tell, told) = oneshot::channel();
+    std::thread::Builder::new().spawn(move || {
+        runtime.block_on(async {
+            signal().await;
+            let _ = tell.send(());
+            let _ = timeout(PATIENCE, signal()).await;
+        });
+        if IS_CLOSING.load(Ordering::SeqCst) {
+            std::thread::sleep(CLOSING);
+        }
+        std::process::exit(INTERRUPTED.into());
+    })?;
+    Ok(told)
+}
+
+/// Puts off the exit for a moment. A child has a process group of its own, and would be left running.
+pub(crate) fn closing() {
+    IS_CLOSING.store(true, Ordering::SeqCst);
+}
+
+#[cfg(unix)]
+fn listen() -> io::Result<impl AsyncFnMut()> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    Ok(async move || {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
+}
+
+#[cfg(windows)]
+fn listen() -> io::Result<impl AsyncFnMut()> {
+    let mut interrupt = tokio::signal::windows::ctrl_c()?;
+    Ok(async move || _ = interrupt.recv().await)
+}
