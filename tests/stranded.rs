@@ -2,7 +2,7 @@
 
 use std::io::{self, IoSlice, Read};
 use std::pin::Pin;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
@@ -19,10 +19,10 @@ use mcp_sansio::time::Now;
 
 const SECOND: Duration = Duration::from_secs(1);
 
-/// While it is exhausted, it drops the tasks that it is given.
+/// It drops the tasks that it is given, once it has run the most that it can.
 struct Scarce {
     world: World,
-    is_exhausted: AtomicBool,
+    most: AtomicUsize,
     spawned: AtomicUsize,
 }
 
@@ -36,7 +36,7 @@ impl Host for Scarce {
     }
 
     fn spawn(&self, task: BoxFuture<()>) {
-        if !self.is_exhausted.load(SeqCst) {
+        if self.spawned.load(SeqCst) < self.most.load(SeqCst) {
             self.spawned.fetch_add(1, SeqCst);
             self.world.spawn(task);
         }
@@ -97,7 +97,7 @@ fn serve(world: &World, config: &ServerConfig) -> (Service, Arc<Scarce>, Router)
         cx.sleep(3 * SECOND).await?;
         Ok("x".repeat(5000))
     });
-    let host = Arc::new(Scarce { world: world.clone(), is_exhausted: false.into(), spawned: 0.into() });
+    let host = Arc::new(Scarce { world: world.clone(), most: usize::MAX.into(), spawned: 0.into() });
     (Service::new(router.clone(), config, [7; 32], host.clone()).unwrap(), host, router)
 }
 
@@ -107,10 +107,10 @@ fn with_slow_store(world: &World) -> (ServerConfig, Arc<MemoryStore>) {
 }
 
 /// How serving ends, and what the client has read by then. It begins to read after `delay`.
-fn call_by_pipe(is_exhausted: bool, delay: Duration) -> (io::Result<()>, String) {
+fn call_by_pipe(most_tasks: usize, delay: Duration) -> (io::Result<()>, String) {
     let simulation = Simulation::new(0);
     let ((service, host, _), read) = (serve(&simulation, &ServerConfig::new()), Arc::<Mutex<_>>::default());
-    host.is_exhausted.store(is_exhausted, SeqCst);
+    host.most.store(most_tasks, SeqCst);
     let line = br#"{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"it"}}"#;
     let client =
         Trickle { line, world: simulation.clone(), pause: simulation.sleep(delay), read: Arc::clone(&read) };
@@ -120,15 +120,19 @@ fn call_by_pipe(is_exhausted: bool, delay: Duration) -> (io::Result<()>, String)
 
 #[test]
 fn a_slow_reader_of_a_pipe_gets_all_and_a_deaf_one_is_an_error() {
-    let (served, read) = call_by_pipe(false, SECOND);
+    let (served, read) = call_by_pipe(usize::MAX, SECOND);
     assert!(served.is_ok() && read.len() > 5000 && read.ends_with("}\n"), "{served:?} {read}");
-    assert_eq!(call_by_pipe(false, 600 * SECOND).0.unwrap_err().kind(), io::ErrorKind::TimedOut);
+    assert_eq!(call_by_pipe(usize::MAX, 600 * SECOND).0.unwrap_err().kind(), io::ErrorKind::TimedOut);
 }
 
 #[test]
 fn a_line_that_gets_no_task_is_answered() {
-    let (_, read) = call_by_pipe(true, SECOND);
-    assert!(read.starts_with(r#"{"jsonrpc":"2.0","id":1,"error":"#), "{read}");
+    // The store's sweeper and the pipe's own stream get one each.
+    let (_, read) = call_by_pipe(2, SECOND);
+    assert!(
+        read.starts_with(r#"{"jsonrpc":"2.0","id":1,"error":"#) && read.contains("cut the call off"),
+        "{read}"
+    );
 }
 
 #[test]
@@ -143,7 +147,7 @@ fn an_http_sse_call_that_gets_no_task_is_answered_and_leaves_a_slow_store() {
     simulation.run(async {
         // This leaves a connection for the next call.
         client.ping().await.unwrap();
-        host.is_exhausted.store(true, SeqCst);
+        host.most.store(0, SeqCst);
         let error = client.call_tool("it", ()).await.unwrap_err();
         assert!(error.to_string().contains("cut the call off"), "{error}");
         client.close().await;
