@@ -202,11 +202,22 @@ proptest! {
     }
 }
 
-#[test]
-fn a_long_string_is_quoted_as_serde_json_does() {
-    for length in [1, 25, 26, 409, 410, 411, 2000] {
-        let text = "é\"\\\n\u{1}東a".repeat(length);
-        let quoted = Object::builder().text("k", &text).finish();
-        assert_eq!(quoted.as_json().as_str(), json!({ "k": text }).to_string());
+proptest! {
+    #![proptest_config(seeded())]
+
+    /// Escapes and wide characters fall on every boundary of the blocks and pieces that strings are worked on in.
+    #[test]
+    fn a_string_of_any_length_goes_out_and_comes_back(
+        runs in prop::collection::vec((prop::sample::select(&['a', '"', '\\', '\n', '\u{1}', 'é', '東', '😀'][..]), 1..200usize), 0..99),
+    ) {
+        let text = String::from_iter(runs.into_iter().flat_map(|(character, count)| std::iter::repeat_n(character, count)));
+        let quoted = Object::builder().text("a", &text).finish().get("a").unwrap();
+        prop_assert_eq!(quoted.as_str(), serde_json::to_string(&text).unwrap());
+        // This is how Python writes it.
+        let in_ascii = quoted.as_str().replace('é', r"\u00e9").replace('😀', r"\ud83d\ude00");
+        for quoted in [quoted.as_str(), &in_ascii] {
+            let read: (String, u8) = format!("[{quoted},7]").parse::<Json>().unwrap().decode().unwrap();
+            prop_assert_eq!(read, (text.clone(), 7));
+        }
     }
 }

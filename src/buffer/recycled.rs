@@ -40,18 +40,6 @@ impl Recycled {
         self.0.extend_from_slice(bytes);
     }
 
-    /// Appends `bytes`, and gives the copy.
-    #[inline]
-    pub(crate) fn push_array<const N: usize>(&mut self, bytes: &[u8; N]) -> &mut [u8; N] {
-        self.push(bytes);
-        self.0.last_chunk_mut().expect("it has just been added")
-    }
-
-    #[inline]
-    pub(crate) fn truncate(&mut self, length: usize) {
-        self.0.truncate(length);
-    }
-
     #[inline]
     pub(crate) fn reserve(&mut self, more: usize) {
         if more > self.0.capacity() - self.0.len() {

@@ -4,6 +4,8 @@
 //! way to them, and leaves numbers to `serde_json`. Types decode as they do there, except that a
 //! struct variant must be an object.
 
+use std::borrow::Cow;
+
 use serde::de::value::{MapAccessDeserializer, StrDeserializer};
 use serde::de::{
     DeserializeSeed, Deserializer, Error as _, Expected, MapAccess, SeqAccess, Unexpected, Visitor,
@@ -15,34 +17,18 @@ use super::SyntaxError;
 use super::blocks::specials;
 use super::scan::Scanner;
 use super::unescape::unescape;
-use crate::buffer::Recycled;
 
 /// The name under which a [`Json`](super::Json) asks for the text of a value. It is given as bytes.
 pub(super) const CHECKED_TEXT: &str = "$mcp_sansio::Json";
 
 pub(crate) struct Decoder<'de> {
     rest: &'de str,
-    unescaped: Recycled,
     depth_left: u8,
-}
-
-enum Text<'de, 'a> {
-    Borrowed(&'de str),
-    Unescaped(&'a str),
-}
-
-impl<'de: 'a, 'a> Text<'de, 'a> {
-    fn get(self) -> &'a str {
-        match self {
-            Self::Borrowed(text) => text,
-            Self::Unescaped(text) => text,
-        }
-    }
 }
 
 impl<'de> Decoder<'de> {
     pub(super) fn new(checked: &'de str) -> Self {
-        Self { rest: checked, unescaped: Recycled::default(), depth_left: u8::MAX }
+        Self { rest: checked, depth_left: u8::MAX }
     }
 
     /// The first byte of the next value or closing bracket. The syntax is known to be right, so separators are
@@ -66,7 +52,7 @@ impl<'de> Decoder<'de> {
         Ok(text)
     }
 
-    fn take_string(&mut self) -> Text<'de, '_> {
+    fn take_string(&mut self) -> Cow<'de, str> {
         let inner = self.rest.get(1..).unwrap_or_default();
         let near = inner.as_bytes().first_chunk().map(specials).filter(|&stops| stops != 0);
         let stop = near.map(|stops| stops.trailing_zeros() as usize);
@@ -74,22 +60,18 @@ impl<'de> Decoder<'de> {
         let (plain, rest) = inner.split_at(stop);
         if let Some(rest) = rest.strip_prefix('"') {
             self.rest = rest;
-            return Text::Borrowed(plain);
+            return plain.into();
         }
-        self.unescaped.truncate(0);
-        self.unescaped.reserve(inner.len() + 256);
-        let end = unescape(inner.as_bytes(), &mut self.unescaped);
+        let (content, end) = unescape(inner.as_bytes());
         self.rest = inner.get(end + 1..).unwrap_or_default();
-        Text::Unescaped(
-            simdutf8::basic::from_utf8(&self.unescaped).expect("escapes stand for whole characters"),
-        )
+        content.into()
     }
 
     #[inline]
     fn string<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value> {
         match self.take_string() {
-            Text::Borrowed(borrowed) => visitor.visit_borrowed_str(borrowed),
-            Text::Unescaped(unescaped) => visitor.visit_str(unescaped),
+            Cow::Borrowed(borrowed) => visitor.visit_borrowed_str(borrowed),
+            Cow::Owned(unescaped) => visitor.visit_string(unescaped),
         }
     }
 
@@ -112,7 +94,7 @@ impl<'de> Decoder<'de> {
     #[cold]
     fn mismatch(&mut self, expected: &dyn Expected) -> Error {
         let found = match self.peek() {
-            b'"' => Unexpected::Str(self.take_string().get()),
+            b'"' => Unexpected::Str(&self.take_string()),
             b'[' => Unexpected::Seq,
             b'{' => Unexpected::Map,
             _ => Unexpected::Other(self.text().unwrap_or_default()),
@@ -121,7 +103,7 @@ impl<'de> Decoder<'de> {
     }
 
     fn unit_variant<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value> {
-        visitor.visit_enum(StrDeserializer::new(self.take_string().get()))
+        visitor.visit_enum(StrDeserializer::new(&self.take_string()))
     }
 
     fn variant<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value> {

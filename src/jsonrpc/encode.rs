@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use serde::Serialize;
 
-use super::object::quote;
+use super::escape::quote;
 use super::{Id, Object, RpcError};
 use crate::buffer::{Body, Recycled};
 

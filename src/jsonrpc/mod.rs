@@ -7,6 +7,7 @@ mod blocks;
 mod decode;
 mod encode;
 mod error;
+mod escape;
 mod json;
 mod message;
 mod object;

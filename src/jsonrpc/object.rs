@@ -6,6 +6,7 @@ use serde::Serialize;
 use serde::ser::Error as _;
 use smallvec::SmallVec;
 
+use super::escape::quote;
 use super::json::unquote;
 use super::scan::{Scanner, Span};
 use super::{Json, SyntaxError};
@@ -75,6 +76,11 @@ impl Object {
     /// Whether the member called `key` is `true`.
     pub fn is_true(&self, key: &str) -> bool {
         self.find(key).is_some_and(|span| &self.json.0[span.range()] == b"true")
+    }
+
+    /// Whether the member called `key` is the string `text`.
+    pub fn says(&self, key: &str, text: &str) -> bool {
+        self.find(key).is_some_and(|span| string_is(&self.json.0[span.range()], text))
     }
 
     /// How many members are called `key`.
@@ -217,26 +223,4 @@ impl ObjectBuilder {
         self.members.push(Member { key, value: Span::new(key.range().end + 1..self.text.len()) });
         self
     }
-}
-
-/// Appends `text` as a JSON string.
-pub(super) fn quote(out: &mut Recycled, mut text: &str) {
-    if text.len() < 256 {
-        if text.bytes().fold(true, |is_plain, byte| is_plain & !matches!(byte, ..b' ' | b'"' | b'\\')) {
-            return [b"\"", text.as_bytes(), b"\""].into_iter().for_each(|part| out.push(part));
-        }
-        return serde_json::to_writer(out, text).expect("a string always encodes into memory");
-    }
-    // This is much faster, but wants room for six times its input, so it gets a piece at a time.
-    let mut quoted = Vec::new();
-    out.reserve(text.len() + text.len() / 8);
-    out.push(b"\"");
-    while !text.is_empty() {
-        let piece;
-        (piece, text) = text.split_at(text.floor_char_boundary(4096));
-        quoted.clear();
-        json_escape_simd::escape_into(piece, &mut quoted);
-        out.push(&quoted[1..quoted.len() - 1]);
-    }
-    out.push(b"\"");
 }

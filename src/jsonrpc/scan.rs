@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 
+use fearless_simd::Simd;
+
 use super::SyntaxError;
-use super::blocks::{BLOCK, specials, stops_in_block};
+use super::blocks::{BLOCK, Block, specials, vectorized, window};
 
 /// Where a value lies in the text. A key's span includes its quotes.
 #[derive(Clone, Copy, Debug)]
@@ -151,10 +153,18 @@ impl<'a> Scanner<'a> {
     }
 
     /// Strings are the bulk of large messages, so this looks at a block of bytes at a time.
+    #[inline(never)]
     fn rest_of_string(&mut self) -> Result<(), SyntaxError> {
-        let (mut block, mut starts_escaped) = (self.at, false);
+        vectorized!(simd => self.rest_of_string_with(simd))
+    }
+
+    #[inline(always)]
+    fn rest_of_string_with(&mut self, simd: impl Simd) -> Result<(), SyntaxError> {
+        let (mut block, mut starts_escaped, mut padded) = (self.at, false, [0; BLOCK]);
         loop {
-            let mut stops = stops_in_block(&self.text[block..], &mut starts_escaped);
+            // The end of the text reads as control characters.
+            let mut stops =
+                Block::at_start_of(simd, window(self.text, block, 0, &mut padded)).stops(&mut starts_escaped);
             while stops != 0 {
                 self.at = block + stops.trailing_zeros() as usize;
                 match &self.text[self.at..] {

@@ -3,11 +3,15 @@
 //! Prose and code have an escape every few words, and a library's decoder stops at each. This one finds those of
 //! a whole block at once, which makes it four times as fast on such text.
 
-use super::blocks::{BLOCK, quotes_and_backslashes};
-use crate::buffer::Recycled;
+use fearless_simd::Simd;
+
+use super::blocks::{BLOCK, Block, vectorized, window};
 
 /// A block, the longest escape that can start at its end, and a block to move up after that.
 const WINDOW: usize = BLOCK + 12 + BLOCK;
+
+/// How much is made before it is checked and moved to its string, while it is still in the nearest cache.
+const PIECE: usize = 2048;
 
 /// What each escape of two bytes stands for.
 const SHORT: [u8; 256] = {
@@ -20,40 +24,62 @@ const SHORT: [u8; 256] = {
     table
 };
 
-/// Appends the content of a string to `out`. `text` starts after its opening quote, and the result is the place
-/// of its closing one.
+/// The content of a string, and the place of its closing quote. `text` starts after its opening one.
 ///
 /// Half of a surrogate pair becomes U+FFFD: JavaScript sends one whenever it cuts a string in the middle of an
 /// emoji, and a Rust string cannot hold it.
-pub(super) fn unescape(text: &[u8], out: &mut Recycled) -> usize {
-    let (mut at, mut padded) = (0, [b'"'; WINDOW]);
+pub(super) fn unescape(text: &[u8]) -> (String, usize) {
+    vectorized!(simd => unescape_with(simd, text))
+}
+
+#[inline(always)]
+pub(super) fn unescape_with(simd: impl Simd, text: &[u8]) -> (String, usize) {
+    let (mut content, mut piece, mut padded) = (String::new(), [0; PIECE + WINDOW], [0; WINDOW]);
+    // An escape may reach `overhang` bytes into the next block.
+    let (mut at, mut overhang, mut filled) = (0, 0, 0);
     loop {
-        let rest = text.get(at..).unwrap_or_default();
-        let window: &[u8; WINDOW] = rest.first_chunk().unwrap_or_else(|| {
-            padded[..rest.len()].copy_from_slice(rest);
-            padded[rest.len()..].fill(b'"');
-            &padded
-        });
+        let window = window(text, at, b'"', &mut padded);
+        let copy: &mut [u8; WINDOW] = piece[filled..].first_chunk_mut().expect("a full piece has been moved");
         // Copies of a fixed length need no call and no branch, so each takes too much, and the next overwrites that.
-        let (start, copy) = (out.len(), out.push_array(window));
-        let (mut stops, mut saved, mut end) = (quotes_and_backslashes(&window.as_chunks().0[0]), 0, BLOCK);
+        copy[..BLOCK].copy_from_slice(&window[overhang % BLOCK..][..BLOCK]);
+        let mut stops = Block::at_start_of(simd, window).quotes_and_backslashes() >> overhang << overhang;
+        let (mut saved, mut end) = (overhang, BLOCK);
         while stops != 0 {
             let from = stops.trailing_zeros() as usize;
             let to = (from - saved) % BLOCK;
             if window[from] == b'"' {
-                out.truncate(start + to);
-                return at + from;
+                content.push_str(as_text(&piece[..filled + to]));
+                content.shrink_to(2 * content.len());
+                return (content, at + from);
             }
-            copy[to] = SHORT[usize::from(window[from + 1])];
-            let (taken, made) =
-                if copy[to] == 0 { unicode(&window[from..], &mut copy[to..]) } else { (2, 1) };
+            let letter = SHORT[usize::from(window[from + 1])];
+            copy[to] = letter;
+            let (taken, made) = if letter == 0 { unicode(&window[from..], &mut copy[to..]) } else { (2, 1) };
             copy[to + made..][..BLOCK].copy_from_slice(&window[from + taken..][..BLOCK]);
             stops &= !(((1 << taken) - 1) << from);
             (saved, end) = (saved + taken - made, end.max(from + taken));
         }
-        out.truncate(start + end - saved);
-        at += end;
+        (at, overhang, filled) = (at + BLOCK, end - BLOCK, filled + end - saved);
+        if filled >= PIECE {
+            filled = move_on(&mut piece[..filled], &mut content, text.len() - at.min(text.len()));
+        }
     }
+}
+
+/// Moves all but the last character, which may be cut short, and gives the length of that. `left` bytes of input
+/// remain, though the string may end before them.
+fn move_on(piece: &mut [u8], content: &mut String, left: usize) -> usize {
+    let last = piece.iter().rposition(|byte| !(0x80..0xc0).contains(byte)).unwrap_or(0);
+    if content.capacity() - content.len() < last {
+        content.reserve_exact(piece.len() + left.min(32 * (content.len() + last)));
+    }
+    content.push_str(as_text(&piece[..last]));
+    piece.copy_within(last.., 0);
+    piece.len() - last
+}
+
+fn as_text(piece: &[u8]) -> &str {
+    simdutf8::basic::from_utf8(piece).expect("escapes stand for whole characters")
 }
 
 /// Writes the character of the `\u` escape that `text` starts with, and says how many bytes it took and made.
