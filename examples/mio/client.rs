@@ -54,7 +54,7 @@ impl Caller {
         self.machine.handle_timeout(now);
         while let Some(output) = self.machine.poll() {
             match output {
-                Output::Send { exchange, request, .. } => match Transfer::start(request, registry) {
+                Output::Send { exchange, request, .. } => match Transfer::start(*request, registry) {
                     Ok(transfer) => drop(self.transfers.insert(exchange, transfer)),
                     Err(error) => self.machine.handle_end(exchange, Err(TransportError::unsent(error)), now),
                 },

@@ -6,7 +6,7 @@ use super::wire::{Outgoing, Purpose};
 use super::{Client, ExchangeId, Timer, TransportError};
 
 impl Client {
-    pub(super) fn authorize(&mut self, _: Purpose, outgoing: Outgoing) -> Option<Outgoing> {
+    pub(super) fn authorize(&mut self, _: Purpose, outgoing: Box<Outgoing>) -> Option<Box<Outgoing>> {
         Some(outgoing)
     }
 

@@ -13,7 +13,7 @@ const MAX_IN_FLIGHT: usize = 32;
 #[derive(Default)]
 pub(super) struct Notices {
     in_flight: usize,
-    waiting: VecDeque<Outgoing>,
+    waiting: VecDeque<Box<Outgoing>>,
     /// Of those that wait. `Limits::max_message` bounds it.
     size: usize,
 }
@@ -48,7 +48,7 @@ impl Client {
         self.notices.in_flight < MAX_IN_FLIGHT || self.notices.size + size(notice) <= self.limits.max_message
     }
 
-    pub(super) fn send_notice(&mut self, notice: Outgoing) {
+    pub(super) fn send_notice(&mut self, notice: Box<Outgoing>) {
         if self.notices.in_flight < MAX_IN_FLIGHT {
             self.send_notice_now(notice);
         } else if self.has_room_for(&notice) {
@@ -59,7 +59,7 @@ impl Client {
         }
     }
 
-    pub(super) fn send_notice_now(&mut self, notice: Outgoing) {
+    pub(super) fn send_notice_now(&mut self, notice: Box<Outgoing>) {
         let id = self.next_id();
         if self.stdio.is_some() {
             return self.send(Purpose::Notice(id), notice);

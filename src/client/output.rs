@@ -53,7 +53,7 @@ pub enum Output {
         /// The call that waits for it. Work without an owner must go on whichever callers leave.
         owner: Option<CallId>,
         /// The request, with an absolute URI.
-        request: http::Request<Body>,
+        request: Box<http::Request<Body>>,
     },
     /// Start this program. Report its stdout as the exchange's body, and its exit as the end.
     Spawn {

@@ -22,7 +22,7 @@ pub enum Content {
     /// A pointer to a resource.
     ResourceLink(Box<Resource>),
     /// A resource with its contents.
-    Resource(EmbeddedResource),
+    Resource(Box<EmbeddedResource>),
     /// A model's wish to call a tool. Only sampling has these.
     ToolUse(ToolUse),
     /// What came of that.
@@ -146,7 +146,7 @@ impl Content {
 
     /// A resource with its contents.
     pub fn resource(resource: ResourceContents) -> Self {
-        Self::Resource(EmbeddedResource { resource, ..EmbeddedResource::default() })
+        Self::Resource(Box::new(EmbeddedResource { resource, ..EmbeddedResource::default() }))
     }
 
     /// The text of a [`Content::Text`].
@@ -174,7 +174,7 @@ impl Content {
 fn holds_tool_result(item: &Object) -> bool {
     let lists = item.iter().filter(|(key, _)| key == "content").filter_map(|(_, list)| list.elements());
     let mut inner = lists.flatten().filter_map(|inner| Object::try_from(inner).ok());
-    inner.any(|inner| inner.text("type").is_some_and(|kind| kind == "tool_result"))
+    inner.any(|inner| inner.says("type", "tool_result"))
 }
 
 impl From<String> for Content {

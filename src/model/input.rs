@@ -22,7 +22,7 @@ impl InputRequest {
 
     /// Whether it asks the user to open a URL.
     pub fn is_for_url(&self) -> bool {
-        self.method == method::ELICIT && self.members().text("mode").as_deref() == Some("url")
+        self.method == method::ELICIT && self.members().says("mode", "url")
     }
 
     /// The parameters, or none if they are no object.

@@ -184,7 +184,7 @@ fn audio_as_text(item: &Object) -> Option<Object> {
 
 /// Structured output had to be an object.
 fn without_other_output_schema(tool: &Object) -> Option<Object> {
-    let is_object = tool.object("outputSchema")?.text("type").is_some_and(|kind| kind == "object");
+    let is_object = tool.object("outputSchema")?.says("type", "object");
     (!is_object).then(|| tool.without(|key| key == "outputSchema").finish())
 }
 

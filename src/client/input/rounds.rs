@@ -22,7 +22,7 @@ pub(in crate::client) struct Round {
 impl Client {
     /// Takes the result of an attempt, which ends its call unless it asks for input.
     pub(in crate::client) fn result_came(&mut self, id: CallId, result: Object) {
-        let asks = result.text("resultType").as_deref() == Some("input_required");
+        let asks = result.says("resultType", "input_required");
         if !asks || !self.calls.get(&id).is_some_and(|call| has_rounds(call)) {
             return self.finish(id, Ok(result));
         }

@@ -59,7 +59,11 @@ impl Authorization {
 
 impl Client {
     /// Gives a request the token, or keeps it until there is one. One with a caller's own credentials is not ours.
-    pub(super) fn authorize(&mut self, purpose: Purpose, mut outgoing: Outgoing) -> Option<Outgoing> {
+    pub(super) fn authorize(
+        &mut self,
+        purpose: Purpose,
+        mut outgoing: Box<Outgoing>,
+    ) -> Option<Box<Outgoing>> {
         let is_ours =
             !outgoing.call_headers.as_ref().is_some_and(|headers| headers.contains_key(AUTHORIZATION));
         let Some(auth) = self.oauth.as_mut().filter(|_| is_ours) else { return Some(outgoing) };
@@ -91,7 +95,7 @@ impl Client {
             None if head.headers.contains_key(WWW_AUTHENTICATE) => return,
             found => found.unwrap_or_default(),
         };
-        let (mut again, is_stale) = (sent.clone(), sent.bearer.token != auth.token);
+        let (mut again, is_stale) = (Box::new(sent.clone()), sent.bearer.token != auth.token);
         let may_try = if challenge.wants_scopes() {
             let earlier = auth.challenge.as_ref().and_then(|earlier| earlier.resource_metadata.clone());
             challenge.resource_metadata = challenge.resource_metadata.or(earlier);

@@ -75,7 +75,9 @@ impl Client {
                 // It quotes what peers have sent.
                 return self.end_flow(outcome.map_err(|problem| NoToken::Failed(format!("{problem:.1000}"))));
             }
-            (_, Some(Need::Fetch(request))) => Output::Send { exchange, owner: None, request },
+            (_, Some(Need::Fetch(request))) => {
+                Output::Send { exchange, owner: None, request: Box::new(request) }
+            }
             (_, Some(Need::Store(work))) => Output::Run { exchange, work },
             (_, Some(Need::Person(work))) if has_caller => Output::Run { exchange, work },
             _ => return self.end_flow(Err(NoToken::NoCaller)),

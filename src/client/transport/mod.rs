@@ -21,7 +21,7 @@ use crate::jsonrpc::{Json, Object, encode_notification, encode_request};
 use crate::protocol::{Generation, Version, header, meta, method, revision};
 
 impl Client {
-    pub(super) fn send(&mut self, purpose: Purpose, outgoing: Outgoing) {
+    pub(super) fn send(&mut self, purpose: Purpose, outgoing: Box<Outgoing>) {
         if self.stdio.is_some() {
             self.write_line(outgoing);
         } else if let Some(outgoing) = self.authorize(purpose, outgoing) {

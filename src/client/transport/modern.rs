@@ -54,7 +54,7 @@ impl Modern {
         method: &str,
         params: &Object,
         own_meta: &Object,
-    ) -> Outgoing {
+    ) -> Box<Outgoing> {
         // A gateway passes on the name and capabilities of the client behind it.
         let is_replaced = |key: &str| own_meta.get(key).is_some();
         let narrowed = (!own_meta.is_empty()).then(|| self.meta.without(is_replaced).finish());

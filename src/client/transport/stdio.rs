@@ -26,7 +26,7 @@ impl Client {
     }
 
     /// Only negotiation starts a process: anything else that finds none was meant for one that has ended.
-    pub(super) fn write_line(&mut self, outgoing: Outgoing) {
+    pub(super) fn write_line(&mut self, outgoing: Box<Outgoing>) {
         let Some(Stdio { program, process }) = &mut self.stdio else { return };
         if process.is_none() && matches!(self.session, Session::Negotiating(_)) {
             let exchange = self.wire.next_id();

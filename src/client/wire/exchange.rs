@@ -39,7 +39,7 @@ pub(in crate::client) type Answer = Result<Object, Box<Failure>>;
 pub(super) struct Exchange {
     /// `None` once nobody waits for it.
     pub purpose: Option<Purpose>,
-    pub outgoing: Outgoing,
+    pub outgoing: Box<Outgoing>,
     reader: Option<Reader>,
     /// What the head had to say.
     news: Option<Heard>,
@@ -55,7 +55,7 @@ pub(super) struct Exchange {
 }
 
 impl Exchange {
-    pub(super) fn new(purpose: Purpose, outgoing: Outgoing) -> Self {
+    pub(super) fn new(purpose: Purpose, outgoing: Box<Outgoing>) -> Self {
         Self {
             purpose: Some(purpose),
             outgoing,
@@ -102,7 +102,7 @@ impl Exchange {
         head: response::Parts,
         limits: &Limits,
         wall: Duration,
-    ) -> Option<Outgoing> {
+    ) -> Option<Box<Outgoing>> {
         let redirect = reply::follow(&head, &self.outgoing, limits.max_redirects);
         let reader = self.reader.insert(Reader::new(head, limits));
         self.wall = wall;

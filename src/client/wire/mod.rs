@@ -55,7 +55,7 @@ pub(super) struct Wire {
     lingering: Timers<ExchangeId>,
     cookies: CookieJar,
     /// Requests that wait for a token. Each stands for its purpose's exchange.
-    pub(super) aside: BTreeMap<Purpose, Outgoing>,
+    pub(super) aside: BTreeMap<Purpose, Box<Outgoing>>,
     pub(super) outputs: VecDeque<Output>,
 }
 
@@ -73,7 +73,7 @@ impl Wire {
         }
     }
 
-    pub(super) fn send(&mut self, purpose: Purpose, outgoing: Outgoing, now: Now) {
+    pub(super) fn send(&mut self, purpose: Purpose, outgoing: Box<Outgoing>, now: Now) {
         self.abort(purpose);
         let exchange = self.next_id();
         let request = outgoing.to_request(&self.cookies, now.wall);
@@ -88,7 +88,7 @@ impl Wire {
     }
 
     #[cfg(feature = "oauth")]
-    pub(super) fn set_aside(&mut self, purpose: Purpose, outgoing: Outgoing) {
+    pub(super) fn set_aside(&mut self, purpose: Purpose, outgoing: Box<Outgoing>) {
         self.abort(purpose);
         self.aside.insert(purpose, outgoing);
     }
@@ -99,7 +99,7 @@ impl Wire {
         self.open
             .get(&id)
             .filter(|exchange| exchange.awaits_head())
-            .and_then(|it| Some((it.purpose?, &it.outgoing)))
+            .and_then(|it| Some((it.purpose?, &*it.outgoing)))
     }
 
     pub(super) fn abort(&mut self, purpose: Purpose) {

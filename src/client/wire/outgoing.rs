@@ -1,6 +1,6 @@
 //! A request before it is put into HTTP, kept so that a redirect can send it again.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use http::header::{ACCEPT, ACCEPT_ENCODING, AUTHORIZATION, CONTENT_TYPE, COOKIE, USER_AGENT};
@@ -11,7 +11,8 @@ use super::{CookieJar, Link, Target};
 use crate::buffer::Body;
 use crate::client::CallId;
 use crate::client::masking::{mask, secrets_in, values};
-use crate::protocol::header::{AGENT, PROTOCOL_VERSION, SESSION_ID};
+use crate::protocol::Version;
+use crate::protocol::header::{AGENT, METHOD, NAME, PROTOCOL_VERSION, SESSION_ID};
 use crate::sse;
 
 #[derive(Clone)]
@@ -47,12 +48,15 @@ pub(in crate::client) struct Bearer {
 }
 
 impl Outgoing {
-    pub(in crate::client) fn post(link: &Arc<Link>, body: Body) -> Self {
-        Self { body, ..Self::bare(link, Method::POST) }
+    pub(in crate::client) fn post(link: &Arc<Link>, body: Body) -> Box<Self> {
+        let mut outgoing = Self::bare(link, Method::POST);
+        outgoing.body = body;
+        outgoing
     }
 
-    pub(in crate::client) fn bare(link: &Arc<Link>, verb: Method) -> Self {
-        Self {
+    /// In a box, since it is large and changes hands often.
+    pub(in crate::client) fn bare(link: &Arc<Link>, verb: Method) -> Box<Self> {
+        Box::new(Self {
             link: Arc::clone(link),
             owner: None,
             request_id: None,
@@ -62,7 +66,7 @@ impl Outgoing {
             verb,
             body: Body::default(),
             redirected: None,
-        }
+        })
     }
 
     pub(in crate::client) fn body_len(&self) -> usize {
@@ -77,25 +81,21 @@ impl Outgoing {
         self.redirected.as_ref().map_or(&self.link.target, |(target, _)| target)
     }
 
-    pub(super) fn to_request(&self, cookies: &CookieJar, wall: Duration) -> http::Request<Body> {
-        const fn fixed(value: &'static str) -> HeaderValue {
-            HeaderValue::from_static(value)
-        }
+    pub(super) fn to_request(&self, cookies: &CookieJar, wall: Duration) -> Box<http::Request<Body>> {
+        /// What most requests have. A copy costs a third of a new map.
+        static OF_MODERN_CALL: LazyLock<HeaderMap> = LazyLock::new(|| {
+            let mut headers = common_headers(&Method::POST, Some(Version::NEWEST));
+            headers.extend([METHOD, NAME].map(|name| (name, HeaderValue::from_static(""))));
+            headers
+        });
         let (link, uri) = (&self.link, self.target().uri());
-        let mut headers = HeaderMap::with_capacity(8 + link.headers.len());
-        if self.verb == Method::POST {
-            headers.insert(CONTENT_TYPE, const { fixed("application/json") });
-        }
-        let accept = match self.verb {
-            Method::GET => const { fixed(sse::MEDIA_TYPE) },
-            _ => const { fixed("application/json, text/event-stream") },
+        let mut request = Box::new(http::Request::new(self.body.clone()));
+        (*request.method_mut(), *request.uri_mut()) = (self.verb.clone(), uri.clone());
+        let headers = request.headers_mut();
+        *headers = match self.protocol_headers.iter().any(|(name, _)| name == NAME) {
+            true => OF_MODERN_CALL.clone(),
+            false => common_headers(&self.verb, link.version),
         };
-        headers.insert(ACCEPT, accept);
-        headers.insert(ACCEPT_ENCODING, const { fixed("identity") });
-        headers.insert(USER_AGENT, const { fixed(AGENT) });
-        if let Some(version) = link.version {
-            headers.insert(PROTOCOL_VERSION, fixed(version.as_str()));
-        }
         if let Some(id) = &link.session_id {
             headers.insert(SESSION_ID, id.clone());
         }
@@ -108,12 +108,9 @@ impl Outgoing {
         for users in self.users_headers().filter(|users| !users.is_empty()) {
             headers.extend(users.clone());
         }
-        if let Some(cookie) = cookies.header(uri.path(), wall, &headers) {
+        if let Some(cookie) = cookies.header(uri.path(), wall, headers) {
             headers.insert(COOKIE, cookie);
         }
-        let mut request = http::Request::new(self.body.clone());
-        (*request.method_mut(), *request.uri_mut()) = (self.verb.clone(), uri.clone());
-        *request.headers_mut() = headers;
         request
     }
 
@@ -131,4 +128,25 @@ impl Outgoing {
     fn users_headers(&self) -> impl Iterator<Item = &HeaderMap> {
         std::iter::once(&*self.link.headers).chain(self.call_headers.as_deref())
     }
+}
+
+fn common_headers(verb: &Method, version: Option<Version>) -> HeaderMap {
+    const fn fixed(value: &'static str) -> HeaderValue {
+        HeaderValue::from_static(value)
+    }
+    let mut headers = HeaderMap::with_capacity(6);
+    if verb == Method::POST {
+        headers.insert(CONTENT_TYPE, const { fixed("application/json") });
+    }
+    let accept = match *verb {
+        Method::GET => const { fixed(sse::MEDIA_TYPE) },
+        _ => const { fixed("application/json, text/event-stream") },
+    };
+    headers.insert(ACCEPT, accept);
+    headers.insert(ACCEPT_ENCODING, const { fixed("identity") });
+    headers.insert(USER_AGENT, const { fixed(AGENT) });
+    if let Some(version) = version {
+        headers.insert(PROTOCOL_VERSION, fixed(version.as_str()));
+    }
+    headers
 }

@@ -94,7 +94,7 @@ pub(super) fn follow(
     head: &response::Parts,
     outgoing: &Outgoing,
     most: u8,
-) -> Option<Result<Outgoing, Box<Failure>>> {
+) -> Option<Result<Box<Outgoing>, Box<Failure>>> {
     let status = head.status;
     let location = status.is_redirection().then(|| head.headers.get(LOCATION))??;
     let count = outgoing.redirected.as_ref().map_or(0, |(_, count)| *count);
@@ -105,7 +105,7 @@ pub(super) fn follow(
         }
         Ok(target) if count >= most => (target.shown(), "there were too many redirects"),
         Ok(target) => {
-            let mut again = outgoing.clone();
+            let mut again = Box::new(outgoing.clone());
             again.redirected = Some((Box::new(target), count + 1));
             return Some(Ok(again));
         }

@@ -138,10 +138,12 @@ impl State {
                 Output::Send { exchange, owner: Some(call), request }
                     if self.bridge.as_ref().is_none_or(|bridge| !bridge.owns(call)) =>
                 {
-                    self.post(call, deferred, |mailbox| mailbox.send = Some((exchange, Box::new(request))));
+                    self.post(call, deferred, |mailbox| mailbox.send = Some((exchange, request)));
                 }
                 Output::Send { exchange, request, .. } => {
-                    deferred.starts.push(Box::new(move |shared| background::send(shared, exchange, request)));
+                    deferred
+                        .starts
+                        .push(Box::new(move |shared| background::send(shared, exchange, *request)));
                 }
                 Output::Run { exchange, work } => {
                     deferred.starts.push(Box::new(move |shared| background::run(shared, exchange, work)))

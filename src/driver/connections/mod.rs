@@ -130,7 +130,7 @@ impl Connections {
 
 impl Transport for Connections {
     fn send(self: Arc<Self>, request: http::Request<Body>) -> Box<dyn Transfer> {
-        Box::new(transfer::Http1Transfer::new(self, request))
+        transfer::Http1Transfer::new(self, request)
     }
 
     fn close(&self) {

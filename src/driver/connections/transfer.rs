@@ -43,9 +43,9 @@ struct Talk {
 }
 
 impl Http1Transfer {
-    pub(super) fn new(connections: Arc<Connections>, request: http::Request<Body>) -> Self {
+    pub(super) fn new(connections: Arc<Connections>, request: http::Request<Body>) -> Box<Self> {
         let (head, body) = request.into_parts();
-        let mut transfer = Self { connections, head, body, stage: Stage::Ended };
+        let mut transfer = Box::new(Self { connections, head, body, stage: Stage::Ended });
         match transfer.connections.take_idle(&transfer.head.uri) {
             Some(connection) => transfer.talk(connection, true),
             None => transfer.dial(),

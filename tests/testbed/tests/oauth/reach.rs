@@ -81,7 +81,7 @@ fn a_name_is_followed_no_nearer_than_the_server_is() {
         let proxies = Proxies::from_environment(|_| None);
         let connections =
             Arc::new(Connections::new(host.clone(), None, proxies, ConnectionLimits::default()));
-        let end = connections.send(request).poll_next(&mut Context::from_waker(Waker::noop()));
+        let end = connections.send(*request).poll_next(&mut Context::from_waker(Waker::noop()));
         let Poll::Ready(Part::End(Err(error))) = end else { panic!("{end:?}") };
         assert_says(error, if tried.is_empty() { "private address" } else { "no network" });
         assert_eq!(host.1.lock().unwrap().join(" "), tried);

@@ -186,7 +186,7 @@ impl Rig {
             return true;
         }
         match self.jobs.pop_front() {
-            Some(Output::Send { exchange, request, .. }) => self.carry(exchange, request),
+            Some(Output::Send { exchange, request, .. }) => self.carry(exchange, *request),
             Some(Output::Run { exchange, .. }) if !self.client.is_open(exchange) => {}
             Some(Output::Run { exchange, work: Work::Async(work) }) => {
                 self.signing_in = Some((exchange, work))
