@@ -221,3 +221,36 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_long_string_is_encoded_as_serde_json_does_wherever_it_stands() {
+    #[derive(serde::Serialize)]
+    enum Variant<'a> {
+        Unit,
+        Newtype(&'a str),
+        Tuple(&'a str, i128),
+        Struct { text: Option<&'a str>, raw: &'a RawValue },
+    }
+    #[derive(serde::Serialize)]
+    struct Newtype<'a>(&'a str);
+    #[derive(serde::Serialize)]
+    struct Pair<'a>(&'a str, f32);
+    let long = &*"é\"\\\n\u{1}東a".repeat(99);
+    let raw = serde_json::value::to_raw_value(&[long]).unwrap();
+    let variants = [
+        Variant::Unit,
+        Variant::Newtype(long),
+        Variant::Tuple(long, i128::MIN),
+        Variant::Struct { text: Some(long), raw: &raw },
+    ];
+    let all = (
+        variants,
+        Newtype(long),
+        Pair(long, f32::NAN),
+        json!({ long: [long, null, 1.5] }),
+        Json::from(json!(long)),
+        &raw,
+        'c',
+    );
+    assert_eq!(Json::encode(&all).unwrap().as_str(), serde_json::to_string(&all).unwrap());
+}

@@ -4,6 +4,7 @@ use bytes::Bytes;
 use serde::Serialize;
 
 use super::escape::quote;
+use super::serialize::serialize;
 use super::{Id, Object, RpcError};
 use crate::buffer::{Body, Recycled};
 
@@ -37,7 +38,7 @@ pub fn encode_notification(method: &str, params: &Object) -> Body {
 pub(crate) fn serialize_notification(method: &str, params: &impl Serialize) -> serde_json::Result<Body> {
     let mut text = open(None);
     push_method(&mut text, method);
-    serde_json::to_writer(&mut text, params)?;
+    serialize(&mut text, params)?;
     text.push(b"}");
     Ok(Bytes::from(text).into())
 }
@@ -54,7 +55,7 @@ pub(crate) fn encode_result(id: &Id, result: &Object, more: &[&Object]) -> Body 
 pub fn encode_error(id: Option<&Id>, error: &RpcError) -> Body {
     let mut text = open(id.map(|id| &id.as_json().as_bytes()[..]));
     text.push(br#","error":"#);
-    serde_json::to_writer(&mut text, error).expect("an error always encodes");
+    serialize(&mut text, error).expect("an error always encodes");
     text.push(b"}");
     Bytes::from(text).into()
 }

@@ -10,6 +10,7 @@ use serde_json::value::RawValue;
 
 use super::decode::{CHECKED_TEXT, Decoder};
 use super::scan::Scanner;
+use super::serialize::serialize;
 use super::{MAX_DEPTH, SyntaxError};
 use crate::buffer::Recycled;
 use crate::text::Printable;
@@ -45,7 +46,7 @@ impl Json {
     /// Encodes a value.
     pub fn encode(value: &(impl Serialize + ?Sized)) -> serde_json::Result<Self> {
         let mut text = Recycled::with_capacity(128);
-        serde_json::to_writer(&mut text, value).map(|()| Self(text.into()))
+        serialize(&mut text, value).map(|()| Self(text.into()))
     }
 
     /// An array of these values.

@@ -12,6 +12,7 @@ mod json;
 mod message;
 mod object;
 mod scan;
+mod serialize;
 mod unescape;
 
 pub use encode::{encode_error, encode_notification, encode_request, encode_request_as, encode_response};

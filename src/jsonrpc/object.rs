@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 use super::escape::quote;
 use super::json::unquote;
 use super::scan::{Scanner, Span};
+use super::serialize::serialize;
 use super::{Json, SyntaxError};
 use crate::buffer::Recycled;
 
@@ -174,7 +175,7 @@ impl ObjectBuilder {
     /// Encodes and adds a member.
     pub fn member(mut self, key: &str, value: &(impl Serialize + ?Sized)) -> serde_json::Result<Self> {
         let key = self.key(key);
-        serde_json::to_writer(&mut self.text, value)?;
+        serialize(&mut self.text, value)?;
         u32::try_from(self.text.len() + 1).map_err(|_| serde_json::Error::custom(SyntaxError::TooLong))?;
         Ok(self.end_member(key))
     }
