@@ -24,7 +24,7 @@ impl Client {
             && carrier.is_some_and(|id| self.acknowledged(id))
             && let Some(subscription) = subscription
         {
-            let granted = notification.params.as_json().decode::<ListenParams>().unwrap_or_default().filter;
+            let granted = ListenParams::of(&notification.params).unwrap_or_default().filter;
             return self.go_live(subscription, granted);
         } else if notification.method == method::CANCELLED
             && let Some(id) = notification.params.get("requestId").and_then(Id::new)

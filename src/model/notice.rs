@@ -1,4 +1,4 @@
-use crate::jsonrpc::{Json, Notification};
+use crate::jsonrpc::{Json, Notification, Object};
 use crate::protocol::{Change, Level, method};
 
 open_struct! {
@@ -106,5 +106,13 @@ open_struct! {
     pub struct ListenParams {
         /// What is wanted, or granted.
         required filter: Filter = "notifications",
+    }
+}
+
+impl ListenParams {
+    /// Its decoder is large, and this way it is compiled once.
+    #[inline(never)]
+    pub(crate) fn of(params: &Object) -> serde_json::Result<Self> {
+        params.as_json().decode()
     }
 }

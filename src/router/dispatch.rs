@@ -107,8 +107,7 @@ impl<S: Send + Sync + 'static> Offer for Router<S> {
             // That a resource has changed is also something to know of it.
             method::READ_RESOURCE | method::SUBSCRIBE => at(&params.text("uri").unwrap_or_default()),
             method::LISTEN => {
-                let uris =
-                    params.as_json().decode::<ListenParams>().ok().and_then(|listen| listen.filter.uris);
+                let uris = ListenParams::of(params).ok().and_then(|listen| listen.filter.uris);
                 let mut scopes = Vec::new();
                 for scope in uris.iter().flatten().flat_map(|uri| at(uri)) {
                     if !scopes.contains(&scope) {

@@ -348,7 +348,9 @@ impl Exchange {
         if let Some(answer) = answer {
             let (verb, path) = (self.head.method.as_str(), Printable(self.head.uri.path()));
             tracing::info!(status = status.as_u16(), verb, %path, address = ?self.address, %error, "refused");
-            self.response.headers.extend(header);
+            if let Some((name, value)) = header {
+                self.response.headers.insert(name, value);
+            }
             self.response.json(status, answer);
         } else {
             tracing::warn!(%error, "a line is skipped");

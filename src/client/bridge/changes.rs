@@ -72,7 +72,7 @@ impl Bridge {
     }
 
     pub(super) fn listen(&mut self, reply: Reply, params: &Object, client: &mut Client) {
-        match params.as_json().decode::<ListenParams>() {
+        match ListenParams::of(params) {
             Ok(ListenParams { filter, .. }) => {
                 self.start(
                     client.subscribe(&filter, CallOptions::default(), client.now),

@@ -129,7 +129,9 @@ impl Connection {
         head.status = status;
         head.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         head.headers.insert(CONNECTION, HeaderValue::from_static("close"));
-        head.headers.extend(header);
+        if let Some((name, value)) = header {
+            head.headers.insert(name, value);
+        }
         let length = body.remaining();
         self.output.push(|out| encode_response_head(out, &head, Some(length)), body);
         drop(head);

@@ -39,7 +39,7 @@ impl Exchange {
     /// Grants as much of what a listener asks for as the capabilities promise.
     fn grant(&self, request: &Request) -> Result<Listen, CallError> {
         let constant = &self.server.0.constant;
-        let asked = request.params.as_json().decode::<ListenParams>();
+        let asked = ListenParams::of(&request.params);
         let asked = asked.map_err(|_| CallError::invalid_params("notifications must be a filter"))?.filter;
         self.check_subscriptions(asked.uris.as_ref().map_or(0, Vec::len))?;
         let granted: Filter =

@@ -24,8 +24,8 @@ const SHARDS: usize = 16;
 /// Answers every operation on the spot. Calls in different sessions rarely meet at a lock.
 pub struct MemoryStore {
     limits: ServerLimits,
-    shards: [Mutex<Shard>; SHARDS],
-    rates: [Mutex<Rates>; SHARDS],
+    shards: Vec<Mutex<Shard>>,
+    rates: Vec<Mutex<Rates>>,
     /// Locked only when a session begins or ends, and then before its shard.
     holders: Mutex<Holders>,
     broadcasts: Mutex<Broadcasts>,
@@ -36,8 +36,10 @@ impl MemoryStore {
     pub fn new(limits: ServerLimits) -> Self {
         Self {
             limits,
-            shards: std::array::from_fn(|_| Mutex::new(Shard::new(&limits, limits.max_total_log / SHARDS))),
-            rates: Default::default(),
+            shards: (0..SHARDS)
+                .map(|_| Mutex::new(Shard::new(&limits, limits.max_total_log / SHARDS)))
+                .collect(),
+            rates: (0..SHARDS).map(|_| Mutex::default()).collect(),
             holders: Mutex::default(),
             broadcasts: Mutex::default(),
         }
