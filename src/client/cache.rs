@@ -43,7 +43,7 @@ impl Cache {
             let expiry = now + Duration::from_millis(millis);
             self.size += weigh(&key, result);
             self.by_expiry.insert((expiry, key.clone()));
-            self.entries.insert(key, (expiry, result.clone()));
+            self.entries.insert(key, (expiry, result.detached()));
         }
         while let Some((_, key)) = self.by_expiry.first().filter(|(at, _)| *at <= now || self.size > max_size)
         {

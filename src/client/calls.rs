@@ -10,7 +10,7 @@ use super::transport::Resumption;
 use super::wire::{Link, Purpose};
 use super::{CallId, CallOptions, Client, Error, ErrorKind, Event, Outcome, Timer};
 use crate::jsonrpc::Object;
-use crate::protocol::{Generation, meta, method};
+use crate::protocol::{Generation, meta, method, request};
 use crate::time::Instant;
 
 pub(super) struct Call {
@@ -140,6 +140,10 @@ impl Client {
             method::INITIALIZE => {
                 Some(ErrorKind::InvalidRequest("the client sends initialize itself".into()))
             }
+            // It would go into every later request to a modern server.
+            method::SET_LOG_LEVEL if request::level_to_set(&call.params).is_err() => {
+                Some(ErrorKind::InvalidRequest("its level is no log level".into()))
+            }
             _ if goal == Goal::Result && self.calls.len() >= self.limits.max_calls => {
                 Some(ErrorKind::TooManyCalls(self.limits.max_calls))
             }
@@ -179,6 +183,9 @@ impl Client {
                 };
                 match known {
                     Some(result) => self.finish_unsent(id, result),
+                    None if call.goal.is_chore() && self.chores.is_busy() => {
+                        self.chores.waiting.push_back(id)
+                    }
                     None => self.post(id, Arc::clone(link)),
                 }
             }
@@ -270,9 +277,9 @@ impl Client {
     /// The one place where a call ends.
     pub(super) fn finish(&mut self, id: CallId, result: Result<Object, Error>) {
         self.end_attempt(id);
+        self.withdraw_inputs_of(id);
         let Some(call) = self.calls.remove(&id) else { return };
         self.timers.clear(Timer::Call(id));
-        self.withdraw_inputs_of(id);
         if result.as_ref().is_err_and(|error| matches!(error.kind(), ErrorKind::Rpc { .. })) {
             self.cache.doubt(&call);
         }
@@ -305,6 +312,7 @@ impl Client {
         let Some(call) = self.calls.get_mut(&id) else { return };
         if let State::Sent(attempt) = std::mem::replace(&mut call.state, State::Queued) {
             self.attempts.remove(&attempt.id);
+            self.chores.running -= usize::from(call.goal.is_chore());
             self.wire.release(Purpose::Call(id), self.now);
             if attempt.resumption.is_some() {
                 self.timers.clear(Timer::Resume(id));

@@ -167,7 +167,7 @@ pub struct Limits {
     pub close_wait: Duration,
     /// The pause before a stream is opened again. It doubles while streams end empty. 50 ms.
     pub min_backoff: Duration,
-    /// Where that pause stops growing. 30 s.
+    /// Where that pause stops growing. Up to half again is added at random. 30 s.
     pub max_backoff: Duration,
     /// The largest message from the server, in bytes. 64 MiB.
     pub max_message: usize,

@@ -85,7 +85,8 @@ fn expand(
         expanded.push_str(before);
         match environment(name) {
             Some(value) => expanded.push_str(&value),
-            None => drop(unset.insert(name.to_owned())),
+            // What follows the name may be a default, which is not supported and may be a secret.
+            None => drop(unset.insert(name.split(":-").next().unwrap_or(name).to_owned())),
         }
         text = after;
     }

@@ -1,6 +1,8 @@
 //! Keeps secrets out of errors, since servers like to quote the key that they refuse.
 
-use crate::jsonrpc::{Json, RpcError, code};
+use serde_json::Value;
+
+use crate::jsonrpc::RpcError;
 use crate::protocol::Version;
 use crate::text;
 
@@ -24,10 +26,9 @@ pub(super) fn mask_error(
     RpcError { code, message, data }: RpcError,
     mask: impl Fn(&str) -> String,
 ) -> RpcError {
-    let data = match code {
-        // Its links often hold the session's id, and are of no use without it.
-        code::URL_ELICITATION_REQUIRED => data,
-        _ => data.and_then(|data| Json::parse(mask(data.as_str())).ok()),
-    };
+    // If a number is masked, what is left is only text.
+    let data = data
+        .map(|data| mask(data.as_str()))
+        .map(|text| text.parse().unwrap_or_else(|_| Value::from(text).into()));
     RpcError { code, message: mask(&message), data }
 }

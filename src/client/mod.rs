@@ -6,6 +6,7 @@
 mod bridge;
 mod cache;
 mod calls;
+mod chores;
 mod config;
 mod error;
 mod handshake;
@@ -45,6 +46,7 @@ use rustc_hash::FxHashMap;
 pub(crate) use self::bridge::Bridge;
 use self::cache::Cache;
 use self::calls::{Call, Goal};
+use self::chores::Chores;
 use self::config::Place;
 pub use self::config::{CallOptions, Config, Limits};
 pub use self::error::{ConfigError, Error, ErrorKind, Outcome, Reply, Step, TransportError};
@@ -56,6 +58,8 @@ pub use self::observer::Seen;
 pub use self::output::{CallId, Event, ExchangeId, InputId, Output, Work};
 pub use self::pager::{Page, Pager};
 use self::restore::Wishes;
+#[cfg(feature = "driver")]
+pub(crate) use self::result::decode_items;
 pub use self::result::decode_result;
 use self::session::Session;
 use self::subscriptions::Subscription;
@@ -92,6 +96,7 @@ pub struct Client {
     modern: Modern,
     listener: Listener,
     notices: Notices,
+    chores: Chores,
     wishes: Wishes,
     /// `None` over HTTP.
     stdio: Option<Stdio>,
@@ -174,6 +179,7 @@ impl Client {
             attempts: FxHashMap::default(),
             listener: Listener::default(),
             notices: Notices::default(),
+            chores: Chores::default(),
             wishes: Wishes::default(),
         })
     }
@@ -316,6 +322,7 @@ impl Client {
 
     /// Takes the next output.
     pub fn poll(&mut self) -> Option<Output> {
+        self.start_chores();
         if let Some(observer) = &mut self.observer
             && let Some(output) = self.wire.outputs.front()
         {

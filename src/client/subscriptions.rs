@@ -21,6 +21,8 @@ pub(super) struct Subscription {
     /// False if the client keeps it for requests that the user made to an earlier, legacy server.
     is_users: bool,
     phase: Phase,
+    /// Those of its present try. Some may have ended.
+    calls: Vec<CallId>,
     /// When its first tries have had their time. `None` once it has been in place.
     pub deadline: Option<Instant>,
     timeout: Duration,
@@ -52,8 +54,16 @@ impl Client {
         let (id, wanted, backoff) = (CallId(self.next_id()), filter.changes().collect(), Backoff::default());
         let timeout = options.timeout.unwrap_or(self.limits.timeout);
         let deadline = is_users.then_some(self.now.monotonic + timeout);
-        let subscription =
-            Subscription { wanted, options, is_users, phase: Phase::Resting, deadline, timeout, backoff };
+        let subscription = Subscription {
+            wanted,
+            options,
+            is_users,
+            phase: Phase::Resting,
+            calls: Vec::new(),
+            deadline,
+            timeout,
+            backoff,
+        };
         self.subscriptions.insert(id, subscription);
         match self.subscriptions.len() > self.limits.max_calls {
             true => self.end_subscription(
@@ -105,7 +115,8 @@ impl Client {
             ListenParams { filter: subscription.wanted.iter().cloned().collect(), ..ListenParams::default() };
         let (params, options) =
             (Object::encode(&params).expect("a filter always encodes"), subscription.options.clone());
-        self.begin(Goal::Listen(id), method::LISTEN.into(), params, options);
+        let call = self.begin(Goal::Listen(id), method::LISTEN.into(), params, options);
+        self.subscriptions.entry(id).and_modify(|subscription| subscription.calls.push(call));
     }
 
     /// Hears the end of a subscription's first call.
@@ -147,7 +158,8 @@ impl Client {
             (uri_params(&subscription.wanted), subscription.options.clone().safe_to_repeat());
         subscription.phase = Phase::OnSession { unanswered: uris.len() + 1, granted };
         for params in uris {
-            self.begin(Goal::Subscribe(id), method::SUBSCRIBE.into(), params, options.clone());
+            let call = self.begin(Goal::Subscribe(id), method::SUBSCRIBE.into(), params, options.clone());
+            self.subscriptions.entry(id).and_modify(|subscription| subscription.calls.push(call));
         }
         self.subscribed(id, &Object::default(), Ok(()));
     }
@@ -179,6 +191,17 @@ impl Client {
     pub(super) fn session_stream_changed(&mut self) {
         for id in Vec::from_iter(self.subscriptions.keys().copied()) {
             self.follow_stream(id);
+        }
+    }
+
+    /// Hears that the stream of a legacy session has been asked for again. Its head may not come before its first event.
+    pub(super) fn session_stream_sought(&mut self) {
+        let waiting = self
+            .subscriptions
+            .iter()
+            .filter(|(_, it)| matches!(it.phase, Phase::OnSession { unanswered: 0, .. }));
+        for (id, timeout) in Vec::from_iter(waiting.map(|(&id, it)| (id, it.timeout))) {
+            self.wake_subscription(id, Some(self.silence_for(timeout)));
         }
     }
 
@@ -216,15 +239,14 @@ impl Client {
     pub(super) fn changed(&mut self, change: &Change, listen: Option<CallId>) {
         self.cache.changed(change);
         let uri = if let Change::Resource(uri) = change { &**uri } else { "" };
+        let covering = Vec::from_iter(wholes(uri).map(Change::resource).chain([change.clone()]));
         let is_meant = |(id, subscription): &(&CallId, &Subscription)| match subscription.phase {
-            Phase::OnSession { .. } => wholes(uri)
-                .map(Change::resource)
-                .chain([change.clone()])
-                .any(|it| subscription.wanted.contains(&it)),
+            Phase::OnSession { .. } => covering.iter().any(|it| subscription.wanted.contains(it)),
             _ => listen == Some(**id),
         };
-        let meant =
-            self.subscriptions.iter().filter(is_meant).filter(|(_, it)| it.is_users && it.has_been_live());
+        let candidates =
+            listen.map_or_else(|| self.subscriptions.range(..), |id| self.subscriptions.range(id..=id));
+        let meant = candidates.filter(is_meant).filter(|(_, it)| it.is_users && it.has_been_live());
         for call in meant.map(|(&id, _)| id).collect::<Vec<_>>() {
             // A stream that carries changes is worth coming back to at once, however often it is cut.
             self.subscriptions.entry(call).and_modify(|subscription| subscription.backoff.reset());
@@ -269,14 +291,15 @@ impl Client {
         subscription.backoff.closed(self.now.monotonic, self.limits.max_backoff);
         let pause =
             subscription.backoff.pause(self.limits.min_backoff, self.limits.max_backoff, &mut self.rng);
+        let calls = std::mem::take(&mut subscription.calls);
         self.wake_subscription(id, at_least.max(Some(pause)));
-        self.stop_calls_of(id);
+        self.stop_calls(&calls);
     }
 
     pub(super) fn end_subscription(&mut self, id: CallId, error: Error) {
         let Some(mut ended) = self.subscriptions.remove(&id) else { return };
         self.timers.clear(Timer::Subscription(id));
-        self.stop_calls_of(id);
+        self.stop_calls(&ended.calls);
         if let (Phase::OnSession { .. }, Session::Ready(_)) = (&ended.phase, &self.session) {
             let is_kept =
                 |change: &Change| self.subscriptions.values().any(|other| other.wanted.contains(change));
@@ -290,10 +313,8 @@ impl Client {
         }
     }
 
-    fn stop_calls_of(&mut self, id: CallId) {
-        for call in self.calls_where(|call| [Goal::Listen(id), Goal::Subscribe(id)].contains(&call.goal)) {
-            self.give_up(call, ErrorKind::Cancelled);
-        }
+    fn stop_calls(&mut self, calls: &[CallId]) {
+        calls.iter().for_each(|&call| self.give_up(call, ErrorKind::Cancelled));
     }
 }
 

@@ -59,12 +59,13 @@ impl ResponseEncoder {
 
     /// Encodes some of that stream.
     pub fn chunk(&self, out: &mut Vec<u8>, data: Bytes) -> Body {
+        let data = if self.is_head { Bytes::new() } else { data };
         if self.is_chunked() { encode_chunk(out, data) } else { data.into() }
     }
 
     /// Encodes its end.
     pub fn end(&self, out: &mut Vec<u8>) {
-        out.extend_from_slice(if self.is_chunked() { LAST_CHUNK } else { b"" });
+        out.extend_from_slice(if self.is_chunked() && !self.is_head { LAST_CHUNK } else { b"" });
     }
 
     fn is_chunked(&self) -> bool {

@@ -11,7 +11,7 @@ use serde::de::{
     DeserializeSeed, Deserializer, Error as _, Expected, MapAccess, SeqAccess, Unexpected, Visitor,
 };
 use serde_json::de::StrRead;
-use serde_json::{Error, Number, Result};
+use serde_json::{Error, Map, Number, Result, Value};
 
 use super::SyntaxError;
 use super::blocks::specials;
@@ -29,6 +29,30 @@ pub(crate) struct Decoder<'de> {
 impl<'de> Decoder<'de> {
     pub(super) fn new(checked: &'de str) -> Self {
         Self { rest: checked, depth_left: u8::MAX }
+    }
+
+    /// Takes the next value just as it is written. Decoding a `Value` would take an object with one of `serde_json`'s
+    /// private keys for what its string says, so a check of that would not be one of what a handler gets.
+    pub(crate) fn tree(&mut self) -> Result<Value> {
+        let (mut items, mut members, first) = (Vec::new(), Map::new(), self.peek());
+        match first {
+            b'[' | b'{' => self.open()?,
+            b'"' => return Ok(self.take_string().into()),
+            b'n' => return self.text().map(|_| Value::Null),
+            b't' | b'f' => return self.text().map(|_| Value::Bool(first == b't')),
+            _ => return self.number().map(Value::Number),
+        }
+        while !self.is_at_close() {
+            match first {
+                b'[' => items.push(self.tree()?),
+                _ => drop(members.insert(self.take_string().into(), self.tree()?)),
+            }
+        }
+        self.close().map(|()| if first == b'[' { items.into() } else { members.into() })
+    }
+
+    fn number(&mut self) -> Result<Number> {
+        self.text()?.parse().map_err(without_place)
     }
 
     /// The first byte of the next value or closing bracket. The syntax is known to be right, so separators are
@@ -238,7 +262,7 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
             b'{' => self.object(visitor),
             b'n' => self.skip(visitor),
             b't' | b'f' => visitor.visit_bool(self.text()? == "true"),
-            _ => self.text()?.parse::<Number>().map_err(without_place)?.deserialize_any(visitor),
+            _ => self.number()?.deserialize_any(visitor),
         }
     }
 

@@ -114,6 +114,11 @@ impl Object {
         &self.json
     }
 
+    /// A copy to keep. The object itself may be a slice of a much larger read, all of which it would keep alive.
+    pub(crate) fn detached(&self) -> Self {
+        Self { json: Json(Bytes::copy_from_slice(&self.json.0)), members: self.members.clone() }
+    }
+
     fn find(&self, key: &str) -> Option<Span> {
         let found = self.members.iter().rfind(|member| string_is(&self.json.0[member.key.range()], key));
         found.map(|member| member.value)

@@ -54,7 +54,7 @@ pub const LISTEN: &str = "subscriptions/listen";
 pub const LISTEN_ACKNOWLEDGED: &str = "notifications/subscriptions/acknowledged";
 
 /// Whether the method changes nothing, so that running it twice does no harm.
-pub fn only_reads(method: &str) -> bool {
+pub(crate) fn only_reads(method: &str) -> bool {
     is_cacheable(method) || matches!(method, PING | GET_PROMPT | COMPLETE)
 }
 
@@ -67,7 +67,7 @@ pub(crate) fn is_cacheable(method: &str) -> bool {
 }
 
 /// Whether a server may need input from the client to answer the method.
-pub fn may_need_input(method: &str) -> bool {
+pub(crate) fn may_need_input(method: &str) -> bool {
     matches!(method, CALL_TOOL | GET_PROMPT | READ_RESOURCE)
 }
 
@@ -77,7 +77,7 @@ pub(crate) fn is_legacy_only(method: &str) -> bool {
 }
 
 /// Whether the method is none of the other era's own.
-pub fn exists_in(method: &str, version: Version) -> bool {
+pub(crate) fn exists_in(method: &str, version: Version) -> bool {
     if version.is_modern() { !is_legacy_only(method) } else { !matches!(method, DISCOVER | LISTEN) }
 }
 

@@ -10,7 +10,6 @@ use schemars::generate::SchemaSettings;
 use schemars::transform::{RecursiveTransform, Transform};
 use serde_json::{Number, Value};
 
-use super::plain::Plain;
 use super::schema::{Root, kinds};
 use crate::jsonrpc::Json;
 
@@ -47,7 +46,7 @@ impl Bounds {
 
     /// An error names the field and its bound.
     pub(super) fn check(&self, arguments: &Json) -> Result<(), String> {
-        let Plain(arguments) = arguments.decode().map_err(|error| error.to_string())?;
+        let arguments = arguments.decoder().tree().map_err(|error| error.to_string())?;
         self.walk(&self.schema, &arguments, MAX_HOPS)
             .map_err(|problem| problem.trim_start_matches('.').to_owned())
     }

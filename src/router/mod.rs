@@ -23,7 +23,6 @@ mod item;
 mod job;
 mod outbox;
 mod output;
-mod plain;
 mod prompt;
 mod question;
 mod resource;

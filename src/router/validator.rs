@@ -2,7 +2,6 @@
 
 use serde_json::Value;
 
-use super::plain::Plain;
 use crate::jsonrpc::Json;
 
 /// An error says what is wrong with the schema.
@@ -16,7 +15,7 @@ pub(super) fn compile(schema: &Json) -> Result<impl Fn(&Json) -> Result<(), Stri
     // Another crate of the user's may have turned on the features that fetch.
     let validator = jsonschema::options().offline().build(&schema).map_err(|error| invalid(&error))?;
     Ok(move |arguments: &Json| {
-        let Plain(arguments) = arguments.decode().map_err(|error| error.to_string())?;
+        let arguments = arguments.decoder().tree().map_err(|error| error.to_string())?;
         validator.validate(&arguments).map_err(|error| {
             // The value is left out, since it may be large, and the model knows what it sent.
             let problem = format!("{:.500}", error.masked_with("the value").to_string());

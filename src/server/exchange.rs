@@ -242,6 +242,9 @@ impl Exchange {
             self.response.abandon();
         }
         self.step(now, |exchange| match &exchange.stage {
+            Stage::Following(_) if exchange.route == Route::Pipe && phase == Shutdown::Now => {
+                exchange.stop_following()
+            }
             _ if phase == Shutdown::Now => {
                 // Where answers do not travel on the request's own connection, its end tells the client nothing.
                 exchange.fail_running("The server has cut the call off while it was running")?;

@@ -73,3 +73,13 @@ fn the_oldest_cookies_make_room() {
     let cookies = sent.header("cookie").unwrap();
     assert!(cookies.len() <= 16 << 10 && cookies.contains("c99="));
 }
+
+#[test]
+fn a_cookie_for_a_caller_with_headers_of_its_own_reaches_no_other() {
+    let mut rig = Rig::ready(Modern);
+    let own = [("authorization".parse().unwrap(), "Bearer ana".parse().unwrap())];
+    rig.request("x", json!({}), CallOptions::default().headers(own.into_iter().collect()));
+    let sent = rig.take("x");
+    rig.reply(&sent, 200, &[("set-cookie", "session=ana")], sent.result(json!({})));
+    assert_eq!(rig.post().1.header("cookie"), None);
+}

@@ -235,7 +235,7 @@ fn a_question_on_a_shared_stream_gives_calls_back_only_the_time_that_it_took() {
 fn an_answer_has_the_headers_of_its_call() {
     let mut rig = Rig::of((Generation::Legacy, false));
     let headers = [(mcp_sansio::http::header::AUTHORIZATION, "Bearer ana".parse().unwrap())];
-    rig.request(
+    let call = rig.request(
         "tools/call",
         json!({ "name": "it" }),
         CallOptions::default().headers(headers.into_iter().collect()),
@@ -245,6 +245,12 @@ fn an_answer_has_the_headers_of_its_call() {
     rig.give(Ok(json!({ "roots": [] })));
     let answer = rig.sent.pop_front().unwrap();
     assert_eq!((&answer.message["id"], answer.header("authorization")), (&json!("q"), Some("Bearer ana")));
+    ask(&mut rig, &sent);
+    rig.cancel(call);
+    assert_eq!(
+        rig.sent.pop_back().filter(|it| it.message["id"] == "q").unwrap().header("authorization"),
+        Some("Bearer ana")
+    );
 }
 
 #[test]

@@ -10,6 +10,7 @@ mod http;
 mod http_sse;
 mod input;
 mod ladder;
+mod masking;
 mod messages;
 mod observer;
 mod pager;

@@ -46,3 +46,11 @@ fn the_log_level_reaches_each_new_process_in_the_way_of_its_generation() {
     assert_eq!(rig.take("logging/setLevel").message["params"], json!({ "level": "error" }));
     rig.take("tools/call");
 }
+
+#[test]
+fn a_log_level_that_is_none_does_not_spoil_later_calls() {
+    let mut rig = Rig::ready(Modern);
+    let call = rig.request("logging/setLevel", json!({ "level": "warn" }), CallOptions::default());
+    rig.assert_failed(call, Outcome::NotRun, "no log level");
+    assert!(!rig.post().1.text.contains("warn"));
+}

@@ -250,3 +250,30 @@ fn a_refusal_ends_a_first_try() {
         rig.assert_failed(id, Outcome::Answered, "no such resource");
     }
 }
+
+#[test]
+fn a_stream_that_is_opened_again_in_silence_still_tells_of_the_gap() {
+    let (mut rig, id, stream) = live((Legacy, false));
+    rig.cut(&stream);
+    rig.wait_for_request();
+    rig.take("GET");
+    rig.wait(5 * SECOND);
+    assert_heard(&mut rig, &[(id, AGAIN)]);
+}
+
+#[test]
+fn the_requests_for_many_resources_take_turns() {
+    let mut rig = Rig::ready(Legacy);
+    let changes = Vec::from_iter((0..100).map(|number| Change::resource(format!("a:{number}"))));
+    let id = rig.subscribe(&changes);
+    let answer_all = |rig: &mut Rig, method| {
+        for left in (1..=100).rev() {
+            assert_eq!(rig.pending().len(), left.min(32));
+            rig.answer(method, json!({}));
+        }
+    };
+    answer_all(&mut rig, "resources/subscribe");
+    rig.cancel(id);
+    answer_all(&mut rig, "resources/unsubscribe");
+    rig.assert_quiet();
+}

@@ -97,3 +97,12 @@ fn each_request_of_a_batch_that_is_refused_is_answered() {
     assert_eq!(send(&few).story(), ["#1 -32600", "#2 -32600"]);
     assert_eq!(send(&json!([cancel(9)])).text(), "");
 }
+
+#[test]
+fn a_call_and_a_listen_that_are_cut_off_are_told() {
+    let rig = Rig::new();
+    let (_, send) = rig.pipe();
+    let (call, listen) = (send(&work(1)), send(&listen_for_tools(2)));
+    rig.shut_down(Shutdown::Now);
+    assert_eq!([call.story(), listen.story()].concat(), ["#1 -32603", "subscriptions", "#2", "cancelled"]);
+}

@@ -1,4 +1,4 @@
-//! Ctrl-C and requests to terminate. A hang-up is left as it was found, so that `nohup` works.
+//! Ctrl-C and requests to terminate.
 
 use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -47,18 +47,30 @@ pub(crate) fn closing() {
 
 #[cfg(unix)]
 fn listen() -> io::Result<impl AsyncFnMut()> {
+    use std::io::IsTerminal;
+
     use tokio::signal::unix::{SignalKind, signal};
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    // `nohup` leaves neither on a terminal, and a handler would undo it.
+    let is_on_terminal = io::stdout().is_terminal() || io::stderr().is_terminal();
+    let mut hangup = is_on_terminal.then(|| signal(SignalKind::hangup())).transpose()?;
     Ok(async move || {
         tokio::select! {
             _ = interrupt.recv() => {}
             _ = terminate.recv() => {}
+            Some(()) = async { hangup.as_mut()?.recv().await } => {}
         }
     })
 }
 
 #[cfg(windows)]
 fn listen() -> io::Result<impl AsyncFnMut()> {
-    let mut interrupt = tokio::signal::windows::ctrl_c()?;
-    Ok(async move || _ = interrupt.recv().await)
+    use tokio::signal::windows::{ctrl_break, ctrl_c};
+    let (mut interrupt, mut stop) = (ctrl_c()?, ctrl_break()?);
+    Ok(async move || {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = stop.recv() => {}
+        }
+    })
 }

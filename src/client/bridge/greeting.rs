@@ -8,7 +8,7 @@ use crate::client::Client;
 use crate::client::session::Session;
 use crate::client::transport::Modern;
 use crate::jsonrpc::{Json, Object};
-use crate::model::Server;
+use crate::model::{ClientCapabilities, Server};
 use crate::protocol::Version;
 
 impl Bridge {
@@ -58,9 +58,12 @@ impl Client {
         let known = Object::encode(&self.inputs.capabilities).unwrap_or_default();
         // The client would refuse a server's requests about tasks.
         let declared = capabilities.unwrap_or_default().without(|key| key == "tasks").finish();
-        let has_gained = declared.iter().any(|(key, parts)| {
-            let parts = Object::try_from(parts).unwrap_or_default();
-            known.object(&key).is_none_or(|known| parts.iter().any(|(part, _)| known.get(&part).is_none()))
+        // In the form that they are kept in, or what that leaves out would be new each time.
+        let kept = Object::encode(&declared.as_json().decode::<ClientCapabilities>().unwrap_or_default());
+        let has_gained = kept.unwrap_or_default().iter().any(|(key, parts)| {
+            let (parts, known_parts) =
+                (Object::try_from(parts).unwrap_or_default(), known.object(&key).unwrap_or_default());
+            known.count(&key) == 0 || parts.iter().any(|(part, _)| known_parts.count(&part) == 0)
         });
         match &self.session {
             Session::Idle => {}

@@ -117,7 +117,7 @@ impl Client {
         for open in self.withdraw_inputs(|open| open.call == Some(call)) {
             if let Asker::Request(id, link) = open.asker {
                 let refusal = RpcError::new(code::INTERNAL_ERROR, "The call that this was for has ended");
-                self.respond(&id, Err(&refusal), &link, None);
+                self.respond(&id, Err(&refusal), &link, Some(call));
             }
         }
     }

@@ -48,6 +48,7 @@ impl Client {
             self.listener.backoff.add_cursor(&mut outgoing);
             self.listener.sent = Some(self.now.monotonic);
             self.send(Purpose::Listener, outgoing);
+            self.session_stream_sought();
         }
     }
 

@@ -8,7 +8,7 @@ use crate::client::calls::State;
 use crate::client::ladder::Input;
 use crate::client::masking::{mask, mask_error};
 use crate::client::session::Session;
-use crate::client::wire::{Answer, Failure, Nature, Outgoing};
+use crate::client::wire::{Answer, Failure, Nature, Outgoing, is_meant_as_message};
 use crate::client::{Client, ErrorKind, ExchangeId, Output, TransportError};
 use crate::host::Program;
 use crate::jsonrpc::{self, Id, Message, Packet, ParseError, Response, RpcError, code};
@@ -18,6 +18,12 @@ use crate::text::Printable;
 pub(in crate::client) struct Stdio {
     pub program: Arc<Program>,
     pub process: Option<(ExchangeId, stdio::Decoder)>,
+}
+
+/// A line of which some or all cannot be read.
+struct Skipped {
+    start: String,
+    is_meant: bool,
 }
 
 impl Client {
@@ -53,11 +59,14 @@ impl Client {
         {
             match line.map(|line| (jsonrpc::parse(&line, self.limits.max_depth), line)) {
                 Ok((Ok(Packet::Single(message)), _)) => self.line_heard(message),
-                Ok((Ok(Packet::Batch(batch)), line)) => batch.for_each(|member| match member {
-                    Ok(message) => self.line_heard(message),
-                    Err(error) => self.skip_line(&error, &line),
-                }),
-                Ok((Err(error), line)) => self.skip_line(&error, &line),
+                Ok((Ok(Packet::Batch(batch)), line)) => {
+                    let skipped = self.skipped(&line);
+                    batch.for_each(|member| match member {
+                        Ok(message) => self.line_heard(message),
+                        Err(error) => self.skip(&error, &skipped),
+                    });
+                }
+                Ok((Err(error), line)) => self.skip(&error, &self.skipped(&line)),
                 Err(too_long) => self.skip_long_line(too_long),
             }
         }
@@ -137,20 +146,21 @@ impl Client {
         }
     }
 
-    /// Programs print all sorts of things. Only what was meant as a message has anyone waiting for it.
-    fn skip_line(&mut self, error: &ParseError, line: &Bytes) {
+    fn skipped(&self, line: &[u8]) -> Skipped {
         let secrets = self.stdio.iter().flat_map(|stdio| stdio.program.secrets());
         // Masking comes before cutting, or the start of a secret could be left.
-        let start =
-            format!("{:.200}", mask(&String::from_utf8_lossy(&line[..line.len().min(8 << 10)]), secrets));
-        tracing::warn!(%error, line = %Printable(&start), "a line from the server is skipped");
-        let Some(id) = error.id().filter(|_| memchr::memmem::find(line, br#""jsonrpc""#).is_some()) else {
-            return;
-        };
+        let masked = mask(&String::from_utf8_lossy(&line[..line.len().min(8 << 10)]), secrets);
+        Skipped { start: format!("{masked:.200}"), is_meant: is_meant_as_message(line) }
+    }
+
+    /// Programs print all sorts of things. Only what was meant as a message has anyone waiting for it.
+    fn skip(&mut self, error: &ParseError, Skipped { start, is_meant }: &Skipped) {
+        tracing::warn!(%error, line = %Printable(start), "a line from the server is skipped");
+        let Some(id) = error.id().filter(|_| *is_meant) else { return };
         if !error.has_method() {
             let kind = ErrorKind::BadResult {
                 problem: error.to_string(),
-                result: serde_json::Value::from(start).into(),
+                result: serde_json::Value::from(&**start).into(),
             };
             self.line_answered(Some(id), Err(Failure::new(kind, Nature::Unusable)));
         } else {

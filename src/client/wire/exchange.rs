@@ -9,7 +9,6 @@ use http::{HeaderValue, StatusCode, response};
 use super::reader::{Read, Reader};
 use super::{Failure, Link, Nature, Outgoing, Purpose, Target, reply};
 use crate::client::headers::sensitive;
-use crate::client::masking::mask_error;
 use crate::client::{CallId, ErrorKind, Limits, Reply, TransportError};
 use crate::jsonrpc::{Id, Message, Notification, Object, ParseError, Request, Response, RpcError};
 use crate::protocol::Generation;
@@ -174,7 +173,7 @@ impl Exchange {
         let number = id.as_ref().and_then(Id::to_number);
         let is_own = number.is_some() && number == self.outgoing.request_id;
         self.has_own_id |= is_own;
-        let outcome = outcome.map_err(|error| mask_error(error, |text| self.outgoing.mask(text)));
+        let outcome = outcome.map_err(|error| self.outgoing.mask_error(error));
         if !self.reader.as_ref()?.head.status.is_success() {
             let error = outcome.err()?;
             let refusal = self.reply()?.into_refusal(Some(error), self.has_own_id, self.had_session());

@@ -22,6 +22,7 @@ pub(super) use self::exchange::{Answer, Heard};
 pub(super) use self::failure::{Failure, Nature, Position};
 pub(super) use self::link::Link;
 pub(super) use self::outgoing::Outgoing;
+pub(super) use self::reader::is_meant_as_message;
 pub(crate) use self::target::Target;
 use super::{CallId, ExchangeId, Limits, Output, TransportError};
 use crate::time::{Instant, Now};
@@ -73,10 +74,10 @@ impl Wire {
         }
     }
 
-    pub(super) fn send(&mut self, purpose: Purpose, outgoing: Box<Outgoing>, now: Now) {
+    pub(super) fn send(&mut self, purpose: Purpose, mut outgoing: Box<Outgoing>, now: Now) {
         self.abort(purpose);
         let exchange = self.next_id();
-        let request = outgoing.to_request(&self.cookies, now.wall);
+        let request = outgoing.prepare(&self.cookies, now.wall);
         self.outputs.push_back(Output::Send { exchange, owner: outgoing.owner, request });
         self.by_purpose.insert(purpose, exchange);
         self.open.insert(exchange, Box::new(Exchange::new(purpose, outgoing)));
@@ -150,7 +151,10 @@ impl Wire {
         if head.status.is_informational() || !exchange.awaits_head() {
             return;
         }
-        self.cookies.store(&head.headers, now.wall);
+        // A call with headers of its own may be someone else's, and so may its cookies.
+        if exchange.outgoing.call_headers.is_none() {
+            self.cookies.store(&head.headers, now.wall);
+        }
         let redirected = exchange.head(head, &self.limits, now.wall);
         if let Some((purpose, outgoing)) = exchange.purpose.zip(redirected) {
             self.release(purpose, now);

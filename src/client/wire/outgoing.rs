@@ -10,7 +10,8 @@ use smallvec::SmallVec;
 use super::{CookieJar, Link, Target};
 use crate::buffer::Body;
 use crate::client::CallId;
-use crate::client::masking::{mask, secrets_in, values};
+use crate::client::masking::{mask, mask_error, secrets_in, values};
+use crate::jsonrpc::{RpcError, code};
 use crate::protocol::Version;
 use crate::protocol::header::{AGENT, METHOD, NAME, PROTOCOL_VERSION, SESSION_ID};
 use crate::sse;
@@ -27,6 +28,8 @@ pub(in crate::client) struct Outgoing {
     pub bearer: Bearer,
     verb: Method,
     body: Body,
+    /// Those that it was last sent with.
+    cookies: Option<HeaderValue>,
     /// Where redirects have led, and how many there were.
     pub(super) redirected: Option<(Box<Target>, u8)>,
 }
@@ -65,6 +68,7 @@ impl Outgoing {
             bearer: Bearer::default(),
             verb,
             body: Body::default(),
+            cookies: None,
             redirected: None,
         })
     }
@@ -81,7 +85,7 @@ impl Outgoing {
         self.redirected.as_ref().map_or(&self.link.target, |(target, _)| target)
     }
 
-    pub(super) fn to_request(&self, cookies: &CookieJar, wall: Duration) -> Box<http::Request<Body>> {
+    pub(super) fn prepare(&mut self, jar: &CookieJar, wall: Duration) -> Box<http::Request<Body>> {
         /// What most requests have. A copy costs a third of a new map.
         static OF_MODERN_CALL: LazyLock<HeaderMap> = LazyLock::new(|| {
             let mut headers = common_headers(&Method::POST, Some(Version::NEWEST));
@@ -92,7 +96,8 @@ impl Outgoing {
         let mut request = Box::new(http::Request::new(self.body.clone()));
         (*request.method_mut(), *request.uri_mut()) = (self.verb.clone(), uri.clone());
         let headers = request.headers_mut();
-        *headers = match self.protocol_headers.iter().any(|(name, _)| name == NAME) {
+        let is_named = self.protocol_headers.iter().any(|(name, _)| name == NAME);
+        *headers = match is_named && link.version == Some(Version::NEWEST) {
             true => OF_MODERN_CALL.clone(),
             false => common_headers(&self.verb, link.version),
         };
@@ -108,21 +113,32 @@ impl Outgoing {
         for users in self.users_headers().filter(|users| !users.is_empty()) {
             headers.extend(users.clone());
         }
-        if let Some(cookie) = cookies.header(uri.path(), wall, headers) {
-            headers.insert(COOKIE, cookie);
+        self.cookies = jar.header(uri.path(), wall, headers);
+        if let Some(cookies) = &self.cookies {
+            headers.insert(COOKIE, cookies.clone());
         }
         request
     }
 
     /// Hides this request's secrets in a server's text.
     pub(super) fn mask(&self, text: &str) -> String {
-        let headers = self
-            .users_headers()
-            .flat_map(HeaderMap::values)
-            .chain(&self.link.session_id)
-            .chain(&self.bearer.token);
-        let secrets = headers.filter_map(|value| value.to_str().ok()).flat_map(secrets_in);
-        mask(text, secrets.chain(values(self.link.target.uri().query().unwrap_or_default(), '&')))
+        self.mask_with(text, self.link.session_id.as_ref())
+    }
+
+    pub(super) fn mask_error(&self, error: RpcError) -> RpcError {
+        // The links in this one often hold the session's id, and are of no use without it.
+        let session_id =
+            self.link.session_id.as_ref().filter(|_| error.code != code::URL_ELICITATION_REQUIRED);
+        mask_error(error, |text| self.mask_with(text, session_id))
+    }
+
+    fn mask_with(&self, text: &str, session_id: Option<&HeaderValue>) -> String {
+        let headers =
+            self.users_headers().flat_map(HeaderMap::values).chain(session_id).chain(&self.bearer.token);
+        let in_headers = headers.filter_map(|value| value.to_str().ok()).flat_map(secrets_in);
+        let cookies = self.cookies.iter().flat_map(|line| values(line.to_str().unwrap_or_default(), ';'));
+        let in_url = self.link.target.secrets();
+        mask(text, in_headers.chain(cookies).chain(in_url.iter().map(|it| &**it)))
     }
 
     fn users_headers(&self) -> impl Iterator<Item = &HeaderMap> {

@@ -116,7 +116,7 @@ impl Reader {
             match parsed {
                 Ok(Packet::Single(message)) => return Some(Read::Message(message)),
                 Ok(Packet::Batch(batch)) => self.batch = batch,
-                Err(error) if memmem::find(&self.last_text, br#""jsonrpc""#).is_some() => {
+                Err(error) if is_meant_as_message(&self.last_text) => {
                     return Some(Read::Malformed(error));
                 }
                 Err(error) => return Some(Read::Scrap(error)),
@@ -173,4 +173,9 @@ impl Reader {
         self.shape = Shape::Unreadable;
         Read::TooLarge(self.max_message)
     }
+}
+
+/// Tells JSON-RPC that is malformed from any other text.
+pub(in crate::client) fn is_meant_as_message(text: &[u8]) -> bool {
+    memmem::find(text, br#""jsonrpc""#).is_some()
 }

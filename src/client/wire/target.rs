@@ -1,5 +1,7 @@
 //! A URL that requests are sent to.
 
+use std::borrow::Cow;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::{HeaderValue, Uri};
 use percent_encoding::percent_decode_str;
@@ -7,6 +9,7 @@ use url::{Position, Url};
 
 use crate::client::ConfigError;
 use crate::client::headers::sensitive;
+use crate::client::masking::values;
 
 /// An http or https URL. It has no `Debug`, since its query may be a secret.
 #[derive(Clone)]
@@ -71,6 +74,12 @@ impl Target {
         }
         let pair: Vec<u8> = percent_decode_str(&format!("{name}:{}", password.unwrap_or_default())).collect();
         HeaderValue::try_from(format!("Basic {}", BASE64_STANDARD.encode(pair))).ok().map(sensitive)
+    }
+
+    /// Its password and the values in its query, where some servers want their key: as written, and decoded.
+    pub(super) fn secrets(&self) -> Vec<Cow<'_, str>> {
+        let written = values(self.url.query().unwrap_or_default(), '&').chain(self.url.password());
+        written.flat_map(|it| [it.into(), percent_decode_str(it).decode_utf8_lossy()]).collect()
     }
 }
 

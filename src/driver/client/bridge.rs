@@ -134,6 +134,9 @@ impl Talk<'_> {
                 return self.socket.poll_flush(cx);
             }
             let written = ready!(self.socket.poll_write(cx, &[IoSlice::new(&self.unwritten)]))?;
+            if written == 0 {
+                return Poll::Ready(Err(io::ErrorKind::WriteZero.into()));
+            }
             self.unwritten.advance(written);
             self.has_written = true;
         }

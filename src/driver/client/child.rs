@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::io::{self, IoSlice};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::task::{Context, Poll, Waker, ready};
 
 use bytes::{Buf, Bytes};
@@ -22,15 +23,17 @@ const READS_IN_A_TURN: usize = 4;
 pub(super) struct Stdin {
     pub lines: VecDeque<Bytes>,
     pub waker: Option<Waker>,
+    /// How many bytes have yet to be written, here or with its task.
+    pub size: Arc<AtomicUsize>,
 }
 
-pub(super) fn run(shared: &Arc<Shared>, exchange: ExchangeId, program: Arc<Program>) {
+pub(super) fn run(shared: &Arc<Shared>, exchange: ExchangeId, program: Arc<Program>, size: Arc<AtomicUsize>) {
     let error = TransportError::broken("the executor dropped the task that carried it");
     let mut child = Child {
         shared: Arc::clone(shared),
         exchange,
         unwritten: VecDeque::new(),
-        size: 0,
+        size,
         stuck_since: None,
         error,
     };
@@ -41,8 +44,7 @@ struct Child {
     shared: Arc<Shared>,
     exchange: ExchangeId,
     unwritten: VecDeque<Bytes>,
-    /// Of those lines.
-    size: usize,
+    size: Arc<AtomicUsize>,
     /// Since when there have been too many, and the process has taken none.
     stuck_since: Option<Instant>,
     /// What its calls are told at its end.
@@ -55,9 +57,7 @@ impl Child {
             Err(error) => TransportError::unsent(format!("{:?} cannot be started: {error}", program.name)),
             Ok(mut process) => {
                 poll_fn(|cx| self.poll(process.socket(), cx)).await;
-                let mut exit = process.end(self.shared.limits.close_wait).await;
-                exit.stderr = program.mask(&exit.stderr);
-                TransportError::broken(exit)
+                TransportError::broken(process.end(self.shared.limits.close_wait).await)
             }
         };
     }
@@ -68,14 +68,14 @@ impl Child {
             let mut state = self.shared.lock();
             let is_wanted = state.machine.is_open(self.exchange);
             if let Some(stdin) = state.children.get_mut(&self.exchange) {
-                self.size += stdin.lines.iter().map(Bytes::len).sum::<usize>();
                 self.unwritten.append(&mut stdin.lines);
                 stdin.waker = Some(cx.waker().clone());
             }
             drop(state);
             // A process that has closed its stdin is about to end, and its last words say more than this error.
             if let Poll::Ready(Err(_)) = self.poll_write(socket, cx) {
-                (self.unwritten, self.size, self.stuck_since) = Default::default();
+                self.size.fetch_sub(self.unwritten.drain(..).map(|line| line.len()).sum(), Relaxed);
+                self.stuck_since = None;
             }
             if !is_wanted || self.is_deaf() {
                 return Poll::Ready(());
@@ -92,12 +92,13 @@ impl Child {
     /// Without this, what waits for a process that never reads would have no bound.
     fn is_deaf(&mut self) -> bool {
         let Shared { limits, host, .. } = &*self.shared;
-        let is_deaf = self.size > limits.max_message && {
+        let waiting = self.size.load(Relaxed);
+        let is_deaf = waiting > limits.max_message && {
             let now = host.now().monotonic;
             now - *self.stuck_since.get_or_insert(now) >= limits.timeout
         };
         if is_deaf {
-            tracing::warn!(waiting = self.size, "the server's process reads nothing, and is ended");
+            tracing::warn!(waiting, "the server's process reads nothing, and is ended");
         }
         is_deaf
     }
@@ -106,7 +107,8 @@ impl Child {
         while let Some(line) = self.unwritten.front_mut() {
             let written = ready!(socket.poll_write(cx, &[IoSlice::new(line)]))?;
             line.advance(written);
-            (self.size, self.stuck_since) = (self.size - written, None);
+            self.size.fetch_sub(written, Relaxed);
+            self.stuck_since = None;
             self.unwritten.pop_front_if(|line| line.is_empty());
         }
         Poll::Ready(Ok(()))

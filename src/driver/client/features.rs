@@ -4,19 +4,18 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{Client, invalid};
-use crate::client::{Error, ErrorKind, Page, Pager, decode_result};
+use crate::client::{Error, ErrorKind, Page, Pager, decode_items, decode_result};
 use crate::jsonrpc::{Json, Object, code};
 use crate::model::{
-    CallToolResult, CompleteParams, CompleteResult, Completion, GetPromptResult, ListPromptsResult,
-    ListResourceTemplatesResult, ListResourcesResult, ListToolsResult, Prompt, ReadResourceResult, Resource,
-    ResourceTemplate, Tool, prompt_params,
+    CallToolResult, CompleteParams, CompleteResult, Completion, GetPromptResult, Prompt, ReadResourceResult,
+    Resource, ResourceTemplate, Tool, prompt_params,
 };
 use crate::protocol::{Level, method};
 
 impl Client {
     /// Lists the server's tools, through all of their pages.
     pub async fn list_tools(&self) -> Result<Vec<Tool>, Error> {
-        self.list(method::LIST_TOOLS, |page: ListToolsResult| page.tools).await
+        self.list(method::LIST_TOOLS, "tools").await
     }
 
     /// Calls a tool with arguments that encode as a JSON object, or with `()` for none.
@@ -38,7 +37,7 @@ impl Client {
 
     /// Lists the server's prompts, through all of their pages.
     pub async fn list_prompts(&self) -> Result<Vec<Prompt>, Error> {
-        self.list(method::LIST_PROMPTS, |page: ListPromptsResult| page.prompts).await
+        self.list(method::LIST_PROMPTS, "prompts").await
     }
 
     /// Fills in a prompt with arguments that encode as a JSON object, or with `()` for none. The protocol has only
@@ -51,15 +50,12 @@ impl Client {
 
     /// Lists the server's resources, through all of their pages.
     pub async fn list_resources(&self) -> Result<Vec<Resource>, Error> {
-        self.list(method::LIST_RESOURCES, |page: ListResourcesResult| page.resources).await
+        self.list(method::LIST_RESOURCES, "resources").await
     }
 
     /// Lists the server's resource templates, through all of their pages.
     pub async fn list_resource_templates(&self) -> Result<Vec<ResourceTemplate>, Error> {
-        self.list(method::LIST_RESOURCE_TEMPLATES, |page: ListResourceTemplatesResult| {
-            page.resource_templates
-        })
-        .await
+        self.list(method::LIST_RESOURCE_TEMPLATES, "resourceTemplates").await
     }
 
     /// Reads a resource.
@@ -94,15 +90,10 @@ impl Client {
 
     /// Lists anything through all of its pages, and gives the items under `member` as they came.
     pub async fn list_json(&self, method: &'static str, member: &str) -> Result<Vec<Json>, Error> {
-        let items = |page: Json| Object::try_from(page).ok()?.get(member)?.elements();
-        self.list(method, |page| items(page).unwrap_or_default()).await
+        self.list(method, member).await
     }
 
-    async fn list<P: DeserializeOwned, T>(
-        &self,
-        method: &'static str,
-        items: impl Fn(P) -> Vec<T>,
-    ) -> Result<Vec<T>, Error> {
+    async fn list<T: DeserializeOwned>(&self, method: &'static str, member: &str) -> Result<Vec<T>, Error> {
         let start = || (Pager::new(self.owner.0.limits.max_pages), Object::default(), Vec::new());
         let ((mut pager, mut params, mut all), mut may_restart) = (start(), true);
         loop {
@@ -117,7 +108,7 @@ impl Client {
             };
             let turned = pager.turn(&page)?;
             if turned != Page::Again {
-                all.extend(items(decode_result(page)?));
+                all.extend(decode_items(page, member)?);
             }
             let Page::More(next) = turned else { return Ok(all) };
             params = next;

@@ -19,6 +19,7 @@ use std::borrow::Cow;
 use std::fmt;
 use std::future::poll_fn;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::task::Poll;
 
 use serde::Serialize;
@@ -83,6 +84,11 @@ impl Client {
     /// Sends any notification, with parameters like those of a [`request`](Self::request). Nothing confirms it.
     pub async fn notify(&self, method: &str, params: impl Serialize) -> Result<(), Error> {
         let (method, params) = (method.to_owned(), object(&params)?);
+        // The machine cannot know how much a process has read.
+        let limit = self.owner.0.limits.max_message;
+        if self.owner.0.lock().children.values().any(|stdin| stdin.size.load(Ordering::Relaxed) > limit) {
+            return Err(Error::new(ErrorKind::Backlog(limit), Outcome::NotRun));
+        }
         let start = move |machine: &mut Machine, options, now| machine.notify(method, params, options, now);
         caller::run(&self.owner.0, &self.options, start).await.map(drop)
     }

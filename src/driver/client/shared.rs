@@ -1,5 +1,6 @@
 //! The machine behind its lock, and the delivery of its outputs.
 
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::Waker;
 
@@ -149,11 +150,12 @@ impl State {
                     deferred.starts.push(Box::new(move |shared| background::run(shared, exchange, work)))
                 }
                 Output::Spawn { exchange, program } => {
-                    self.children.insert(exchange, Stdin::default());
-                    deferred.starts.push(Box::new(move |shared| child::run(shared, exchange, program)));
+                    let size = Arc::clone(&self.children.entry(exchange).or_default().size);
+                    deferred.starts.push(Box::new(move |shared| child::run(shared, exchange, program, size)));
                 }
                 Output::Write { exchange, line } => {
                     if let Some(stdin) = self.children.get_mut(&exchange) {
+                        stdin.size.fetch_add(line.len(), Ordering::Relaxed);
                         stdin.lines.push_back(line);
                         deferred.wakers.extend(stdin.waker.take());
                     }
@@ -196,7 +198,10 @@ impl State {
                 Output::Event(Event::Progress { call, progress }) => {
                     self.post(call, deferred, |mailbox| mailbox.progress.push(progress, max_backlog));
                 }
-                Output::Event(Event::Notification { notification, .. }) => {
+                Output::Event(Event::Notification { mut notification, .. }) => {
+                    if !self.inboxes.is_empty() {
+                        notification.params = notification.params.detached();
+                    }
                     for inbox in &mut self.inboxes {
                         inbox.backlog.push(notification.clone(), max_backlog);
                         deferred.wakers.extend(inbox.waker.take());

@@ -125,9 +125,16 @@ async fn within_reach(
     Ok(addresses)
 }
 
+/// The two families take turns, each in its own order, and the best address stays first (RFC 8305, section 4).
+fn by_turns(addresses: Vec<SocketAddr>) -> Vec<SocketAddr> {
+    let is_of_best = |address: &SocketAddr| address.is_ipv6() == addresses[0].is_ipv6();
+    let (best, other): (Vec<_>, Vec<_>) = addresses.iter().copied().partition(is_of_best);
+    (0..addresses.len()).flat_map(|at| [best.get(at), other.get(at)]).flatten().copied().collect()
+}
+
 /// Tries the addresses in overlapping turns, so that a network that swallows IPv6 costs only a moment.
 async fn race(host: &dyn Host, addresses: Vec<SocketAddr>) -> io::Result<Box<dyn Socket>> {
-    let mut untried = addresses.into_iter();
+    let mut untried = by_turns(addresses).into_iter();
     let (mut attempts, mut head_start) = (Vec::new(), None);
     let mut first_error = None;
     poll_fn(|cx| {
@@ -194,4 +201,13 @@ fn host_and_port(uri: &Uri) -> String {
 
 fn within(context: impl std::fmt::Display, error: &io::Error) -> io::Error {
     io::Error::new(error.kind(), format!("{context}: {error}"))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_second_address_is_of_the_other_family() {
+        let [a, b, c, d] = ["[::1]:1", "[::1]:2", "[::1]:3", "127.0.0.1:4"].map(|it| it.parse().unwrap());
+        assert_eq!(super::by_turns(vec![a, b, c, d]), [a, d, b, c]);
+    }
 }

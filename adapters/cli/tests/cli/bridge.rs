@@ -336,3 +336,18 @@ fn a_new_part_of_a_capability_reaches_a_legacy_server() {
         host.ask("tools/call", modern(json!({ "name": "pay" }), json!({ "elicitation": { "url": {} } })));
     assert_eq!(paid["result"]["resultType"], "input_required", "{paid}");
 }
+
+#[test]
+fn capabilities_that_stay_the_same_keep_a_legacy_session() {
+    let (site, mut bridge) = (Site::start(), command(&["bridge", "--generation", "legacy", "-v"]));
+    let bridge = bridge.arg(site.url("legacy")).stdin(Stdio::piped()).stdout(Stdio::piped());
+    let mut bridge = bridge.stderr(Stdio::piped()).spawn().unwrap();
+    let mut answers = BufReader::new(bridge.stdout.take().unwrap()).lines();
+    let params = modern(json!({}), json!({ "elicitation": { "form": {}, "url": null }, "odd": true }));
+    for id in 0..3 {
+        writeln!(bridge.stdin.as_mut().unwrap(), "{}", request(id, "prompts/list", params.clone())).unwrap();
+        answers.next().unwrap().unwrap();
+    }
+    let wire = String::from_utf8(bridge.wait_with_output().unwrap().stderr).unwrap();
+    assert_eq!(wire.matches(r#""method":"initialize""#).count(), 1, "{wire}");
+}

@@ -201,14 +201,15 @@ fn the_wire_does_not_show_an_http_sse_session() {
 }
 
 #[test]
-fn an_error_is_shown_with_its_data_which_is_masked_unless_it_has_pages_to_visit() {
-    for (code, shown) in [(-32042, "https://pay.test/acme-corp"), (1, "https://pay.test/***")] {
-        let url = serve(format!(
-            r#""error":{{"code":{code},"message":"no","data":["https://pay.test/acme-corp"]}}"#
-        ));
-        let (code, _, error) = run(&["call", &url, "x", "-HX-Tenant: acme-corp"]);
-        assert!(code == 4 && error.contains(shown), "{error}");
-    }
+fn an_error_is_shown_with_its_data() {
+    let url = serve(r#""error":{"code":-32042,"message":"no","data":["https://pay.test/1","key-secret"]}"#);
+    let (code, _, error) = run(&["call", &url, "x", "-HX-Key: key-secret"]);
+    assert!(code == 4 && error.contains(r#"["https://pay.test/1","***"]"#), "{error}");
+}
+
+#[test]
+fn a_listing_that_is_no_list_is_not_taken_for_an_empty_one() {
+    assert_eq!(run(&["tools", &serve(r#""result":{"tools":{"a":{}}}"#), "--json"]).0, 3);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! The program on a pseudo-terminal.
 
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use rexpect::process::WaitStatus;
 use rexpect::session::{PtySession, spawn_command};
@@ -116,7 +116,12 @@ fn a_hang_up_that_was_ignored_stays_so_and_sigterm_cancels() {
     let site = Site::start();
     let mut call = Command::new("sh");
     call.args(["-c", r#"trap "" HUP; exec "$@""#, "sh", PROGRAM, "call", &site.url("modern"), "wait"]);
-    let mut call = call.env("MCP_SANSIO_CREDENTIALS", crate::support::CREDENTIALS).spawn().unwrap();
+    let mut call = call
+        .env("MCP_SANSIO_CREDENTIALS", crate::support::CREDENTIALS)
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
     let pid = call.id();
     let send = |signal| Command::new("sh").args(["-c", &format!("kill -{signal} {pid}")]).status().unwrap();
     wait_until(|| site.waits() == (1, 0));

@@ -100,15 +100,17 @@ fn command(program: &Program) -> Command {
 fn listen(stderr: ChildStderr, program: &Program, report: &SharedReport) {
     let (mut stderr, mut line) = (BufReader::new(stderr), Vec::new());
     while stderr.by_ref().take(MAX_LINE).read_until(b'\n', &mut line).is_ok_and(|count| count > 0) {
+        let text = String::from_utf8_lossy(line.trim_ascii_end());
+        // Masking comes before cutting, or the end of a secret could be left.
+        let masked = program.mask(&text);
         report.with(|report| {
-            report.stderr.extend(&line);
+            report.stderr.extend(masked.bytes().chain([b'\n']));
             report.stderr.drain(..report.stderr.len().saturating_sub(TAIL));
         });
-        let text = String::from_utf8_lossy(line.trim_ascii_end());
         match &program.on_stderr {
             // If a panic ended this thread, the process would die of its next line.
             Some(on_stderr) => drop(catch_unwind(AssertUnwindSafe(|| on_stderr(&text)))),
-            None => tracing::info!(program = ?program.name, stderr = %Printable(&program.mask(&text))),
+            None => tracing::info!(program = ?program.name, stderr = %Printable(&masked)),
         }
         line.clear();
     }

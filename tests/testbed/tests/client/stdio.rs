@@ -5,7 +5,9 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use mcp_sansio_blocking::model::ElicitResult;
-use mcp_sansio_blocking::{Change, Config, Error, Generation, Options, Outcome, Program, Update, json};
+use mcp_sansio_blocking::{
+    Change, Config, Error, ErrorKind, Generation, Options, Outcome, Program, Update, json,
+};
 
 use crate::support::{Adapter, Client, PATIENCE, assert_says, either, network, wait_until};
 
@@ -18,6 +20,7 @@ on_both_adapters!(
     a_subscription_starts_the_server_again,
     nothing_that_it_started_survives_the_close_or_the_drop,
     a_process_that_reads_nothing_is_ended,
+    notifications_that_a_process_does_not_read_are_bounded,
 );
 
 const SERVE: &str = r#"exec "$0" server --adapter blocking"#;
@@ -96,6 +99,10 @@ fn a_death_is_explained_without_secrets(adapter: Adapter) {
         echo(&start(adapter, program).0, "").unwrap_err(),
         "exit status: 3; its last stderr: bad key ***",
     );
+    // The part that is quoted starts within it.
+    let program = script(r#"printf "$KEY%2040s" . >&2"#).env("KEY", "x".repeat(50) + "hunter2");
+    let error = echo(&start(adapter, program).0, "").unwrap_err().to_string();
+    assert!(error.contains("its last stderr") && !error.contains("hunter2"), "{error}");
 }
 
 fn a_subscription_starts_the_server_again(adapter: Adapter) {
@@ -133,6 +140,15 @@ fn a_process_that_reads_nothing_is_ended(adapter: Adapter) {
     let client = adapter.build(config, network()).unwrap();
     let patient = client.with(Options::new().timeout(PATIENCE));
     assert_says(echo(&patient, "").unwrap_err(), "the server's process ended");
+}
+
+fn notifications_that_a_process_does_not_read_are_bounded(adapter: Adapter) {
+    let discovered = r#"{"jsonrpc":"2.0","id":2,"result":{"supportedVersions":["2026-07-28"]}}"#;
+    let mut config = config(script(&format!("echo '{discovered}'; exec sleep 300")));
+    config.limits.max_message = 1000;
+    let (client, note) = (adapter.build(config, network()).unwrap(), json!({ "text": "x".repeat(10_000) }));
+    let refusal = (0..1000).find_map(|_| either!(client.notify("note", &note)).err()).unwrap();
+    assert!(matches!(refusal.kind(), ErrorKind::Backlog(1000)), "{refusal}");
 }
 
 #[test]
