@@ -149,6 +149,9 @@ impl Client {
             }
             _ => None,
         };
+        if goal == Goal::Result {
+            self.drop_chores_that_undo(&call);
+        }
         self.calls.insert(id, call);
         self.timers.set(Timer::Call(id), started + timeout);
         match refusal {
@@ -183,9 +186,7 @@ impl Client {
                 };
                 match known {
                     Some(result) => self.finish_unsent(id, result),
-                    None if call.goal.is_chore() && self.chores.is_busy() => {
-                        self.chores.waiting.push_back(id)
-                    }
+                    None if call.goal.is_chore() => self.take_turn(id, Arc::clone(link)),
                     None => self.post(id, Arc::clone(link)),
                 }
             }
@@ -212,6 +213,12 @@ impl Client {
         let mut ids: Vec<_> = self.calls.iter().filter(|(_, call)| wanted(call)).map(|(&id, _)| id).collect();
         ids.sort_unstable();
         ids
+    }
+
+    /// Gives a call all of its time again.
+    pub(super) fn start_clock_anew(&mut self, id: CallId) {
+        self.calls.entry(id).and_modify(|call| call.started = self.now.monotonic);
+        self.restart_clock(id);
     }
 
     pub(super) fn restart_clock(&mut self, id: CallId) {
@@ -319,8 +326,7 @@ impl Client {
             }
             // A repeat has yet to be acknowledged.
             if attempt.is_listening {
-                call.started = self.now.monotonic;
-                self.restart_clock(id);
+                self.start_clock_anew(id);
             }
         }
     }

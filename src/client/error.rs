@@ -244,7 +244,9 @@ pub enum ConfigError {
     #[error("the header name that starts with {0:?} has a character that no header name may have")]
     HeaderName(String),
     /// The header whose value is invalid.
-    #[error("the value of the header {0} holds a line break or another character that is not printable ASCII")]
+    #[error(
+        "the value of the header {0} holds a line break or another character that is not printable ASCII"
+    )]
     HeaderValue(HeaderName),
     /// What is wrong with the settings for OAuth.
     #[error("invalid OAuth settings: {0}")]

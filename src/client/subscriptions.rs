@@ -239,9 +239,10 @@ impl Client {
     pub(super) fn changed(&mut self, change: &Change, listen: Option<CallId>) {
         self.cache.changed(change);
         let uri = if let Change::Resource(uri) = change { &**uri } else { "" };
-        let covering = Vec::from_iter(wholes(uri).map(Change::resource).chain([change.clone()]));
+        // One at a time, since the URI may be long.
+        let covering = || wholes(uri).map(Change::resource).chain([change.clone()]);
         let is_meant = |(id, subscription): &(&CallId, &Subscription)| match subscription.phase {
-            Phase::OnSession { .. } => covering.iter().any(|it| subscription.wanted.contains(it)),
+            Phase::OnSession { .. } => covering().any(|it| subscription.wanted.contains(&it)),
             _ => listen == Some(**id),
         };
         let candidates =

@@ -62,14 +62,23 @@ impl Unwritten {
         while self.len() > 0 {
             let mut slices = [IoSlice::new(&[]); 4];
             let count = self.bytes.chunks_vectored(&mut slices);
-            let written = ready!(socket.poll_write(cx, &slices[..count]))?;
-            if written == 0 {
-                return Poll::Ready(Err(io::ErrorKind::WriteZero.into()));
-            }
+            let written = ready!(poll_write_some(socket, cx, &slices[..count]))?;
             self.bytes.advance(written);
             self.written += written as u64;
         }
         *self = Self { written: self.written, ..Self::default() };
         socket.poll_flush(cx)
     }
+}
+
+/// A socket that takes nothing is an error, or its writer would spin.
+pub(super) fn poll_write_some(
+    socket: &mut dyn Socket,
+    cx: &mut Context<'_>,
+    slices: &[IoSlice<'_>],
+) -> Poll<io::Result<usize>> {
+    Poll::Ready(match ready!(socket.poll_write(cx, slices)) {
+        Ok(0) => Err(io::ErrorKind::WriteZero.into()),
+        written => written,
+    })
 }

@@ -102,7 +102,7 @@ pub trait Process: Send {
 pub struct Exit {
     /// Its exit status or its signal, in the system's words.
     pub status: String,
-    /// The last of its stderr, [masked](Program::mask).
+    /// The last of its stderr. [Mask](Program::mask) it before cutting it.
     pub stderr: String,
 }
 

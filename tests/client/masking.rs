@@ -40,6 +40,9 @@ fn only_the_links_to_visit_keep_the_sessions_id() {
     let quote = |sent: &Sent| json!([sent.header("mcp-session-id"), "key-secret"]);
     assert_eq!(data(&mut rig, 1, quote), json!(["***", "***"]));
     assert_eq!(data(&mut rig, -32042, quote), json!(["a-session", "***"]));
+    let (call, sent) = rig.post();
+    rig.tell(&sent, sent.error(-32042, "pay for a-session"));
+    assert_eq!(rig.error(call).refusal().unwrap().message, "pay for ***");
 }
 
 #[test]
@@ -47,4 +50,10 @@ fn the_default_of_a_variable_is_not_quoted() {
     let config = Config::new(URL).header("x-key", "${TOKEN:-secret}");
     let error = mcp_sansio::client::Client::new(config, [0; 32], |_| None).unwrap_err().to_string();
     assert!(error.contains("TOKEN") && !error.contains("secret"), "{error}");
+}
+
+#[test]
+fn each_of_the_users_own_cookies_is_masked() {
+    let mut rig = Rig::ready_with(Config::new(URL).header("cookie", "sid=first-secret; b=c"), Modern);
+    assert_eq!(data(&mut rig, 1, |_| json!("bad first-secret")), "bad ***");
 }

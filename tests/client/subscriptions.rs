@@ -266,14 +266,20 @@ fn the_requests_for_many_resources_take_turns() {
     let mut rig = Rig::ready(Legacy);
     let changes = Vec::from_iter((0..100).map(|number| Change::resource(format!("a:{number}"))));
     let id = rig.subscribe(&changes);
-    let answer_all = |rig: &mut Rig, method| {
-        for left in (1..=100).rev() {
+    let answer_all = |rig: &mut Rig, method, count: usize| {
+        for left in (1..=count).rev() {
             assert_eq!(rig.pending().len(), left.min(32));
             rig.answer(method, json!({}));
+            // Together they take longer than one call may.
+            rig.wait(if method == "resources/unsubscribe" { SECOND } else { Duration::ZERO });
         }
     };
-    answer_all(&mut rig, "resources/subscribe");
+    answer_all(&mut rig, "resources/subscribe", 100);
     rig.cancel(id);
-    answer_all(&mut rig, "resources/unsubscribe");
+    // The last to be unsubscribed from is wanted again, by then.
+    rig.request("resources/subscribe", json!({ "uri": "a:99" }), CallOptions::default());
+    let wanted = rig.sent.pop_back().unwrap();
+    rig.tell(&wanted, wanted.result(json!({})));
+    answer_all(&mut rig, "resources/unsubscribe", 99);
     rig.assert_quiet();
 }

@@ -58,7 +58,8 @@ fn listen() -> io::Result<impl AsyncFnMut()> {
         tokio::select! {
             _ = interrupt.recv() => {}
             _ = terminate.recv() => {}
-            Some(()) = async { hangup.as_mut()?.recv().await } => {}
+            // A terminal that closes sends two.
+            Some(()) = async { hangup.as_mut()?.recv().await } => hangup = None,
         }
     })
 }

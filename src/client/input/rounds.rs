@@ -92,8 +92,8 @@ impl Client {
             params = params.raw(ANSWERS, answers.finish().as_json());
         }
         call.params = round.state.iter().fold(params, |params, state| params.raw(STATE, state)).finish();
-        (call.repeats, call.started) = (Repeats::default(), self.now.monotonic);
-        self.restart_clock(id);
+        call.repeats = Repeats::default();
+        self.start_clock_anew(id);
         self.dispatch(id);
     }
 }

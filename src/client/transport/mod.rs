@@ -71,7 +71,6 @@ impl Client {
         call.state =
             State::Sent(Attempt { id, link, is_accepted: false, is_listening: false, resumption: None });
         self.attempts.insert(id, call_id);
-        self.chores.running += usize::from(call.goal.is_chore());
         self.send(Purpose::Call(call_id), outgoing);
     }
 

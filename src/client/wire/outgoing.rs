@@ -122,23 +122,30 @@ impl Outgoing {
 
     /// Hides this request's secrets in a server's text.
     pub(super) fn mask(&self, text: &str) -> String {
-        self.mask_with(text, self.link.session_id.as_ref())
+        self.mask_but(text, None)
     }
 
     pub(super) fn mask_error(&self, error: RpcError) -> RpcError {
         // The links in this one often hold the session's id, and are of no use without it.
-        let session_id =
-            self.link.session_id.as_ref().filter(|_| error.code != code::URL_ELICITATION_REQUIRED);
-        mask_error(error, |text| self.mask_with(text, session_id))
+        let spared = self.link.session_id.as_ref().filter(|_| error.code == code::URL_ELICITATION_REQUIRED);
+        RpcError {
+            message: self.mask(&error.message),
+            ..mask_error(error, |text| self.mask_but(text, spared))
+        }
     }
 
-    fn mask_with(&self, text: &str, session_id: Option<&HeaderValue>) -> String {
-        let headers =
-            self.users_headers().flat_map(HeaderMap::values).chain(session_id).chain(&self.bearer.token);
+    fn mask_but(&self, text: &str, spared: Option<&HeaderValue>) -> String {
+        let headers = self
+            .users_headers()
+            .flat_map(HeaderMap::values)
+            .chain(&self.link.session_id)
+            .chain(&self.bearer.token);
         let in_headers = headers.filter_map(|value| value.to_str().ok()).flat_map(secrets_in);
-        let cookies = self.cookies.iter().flat_map(|line| values(line.to_str().unwrap_or_default(), ';'));
+        let cookies = self.users_headers().flat_map(|users| users.get_all(COOKIE)).chain(&self.cookies);
+        let in_cookies = cookies.flat_map(|line| values(line.to_str().unwrap_or_default(), ';'));
         let in_url = self.link.target.secrets();
-        mask(text, in_headers.chain(cookies).chain(in_url.iter().map(|it| &**it)))
+        let secrets = in_headers.chain(in_cookies).chain(in_url.iter().map(|it| &**it));
+        mask(text, secrets.filter(|secret| spared.is_none_or(|spared| spared != secret)))
     }
 
     fn users_headers(&self) -> impl Iterator<Item = &HeaderMap> {

@@ -13,6 +13,7 @@ use super::Client;
 use super::shared::{Shared, State};
 use crate::client::{Bridge, CallId, Client as Machine, Event};
 use crate::driver::read::poll_bytes;
+use crate::driver::write::poll_write_some;
 use crate::host::Socket;
 
 /// How long calls may go on once the host has closed its end, and then how long it may read none of their answers.
@@ -133,10 +134,7 @@ impl Talk<'_> {
             if self.unwritten.is_empty() {
                 return self.socket.poll_flush(cx);
             }
-            let written = ready!(self.socket.poll_write(cx, &[IoSlice::new(&self.unwritten)]))?;
-            if written == 0 {
-                return Poll::Ready(Err(io::ErrorKind::WriteZero.into()));
-            }
+            let written = ready!(poll_write_some(&mut *self.socket, cx, &[IoSlice::new(&self.unwritten)]))?;
             self.unwritten.advance(written);
             self.has_written = true;
         }

@@ -12,6 +12,7 @@ use bytes::{Buf, Bytes};
 use super::shared::Shared;
 use crate::client::{ExchangeId, TransportError};
 use crate::driver::read::poll_bytes;
+use crate::driver::write::poll_write_some;
 use crate::host::{Program, Socket};
 use crate::time::Instant;
 
@@ -25,6 +26,15 @@ pub(super) struct Stdin {
     pub waker: Option<Waker>,
     /// How many bytes have yet to be written, here or with its task.
     pub size: Arc<AtomicUsize>,
+}
+
+impl Stdin {
+    /// If it is, its task gets to see whether the process has stopped reading.
+    pub(super) fn is_behind(&self, limit: usize) -> bool {
+        let is_behind = self.size.load(Relaxed) > limit;
+        self.waker.iter().filter(|_| is_behind).for_each(Waker::wake_by_ref);
+        is_behind
+    }
 }
 
 pub(super) fn run(shared: &Arc<Shared>, exchange: ExchangeId, program: Arc<Program>, size: Arc<AtomicUsize>) {
@@ -57,7 +67,9 @@ impl Child {
             Err(error) => TransportError::unsent(format!("{:?} cannot be started: {error}", program.name)),
             Ok(mut process) => {
                 poll_fn(|cx| self.poll(process.socket(), cx)).await;
-                TransportError::broken(process.end(self.shared.limits.close_wait).await)
+                let mut exit = process.end(self.shared.limits.close_wait).await;
+                exit.stderr = program.mask(&exit.stderr);
+                TransportError::broken(exit)
             }
         };
     }
@@ -105,7 +117,7 @@ impl Child {
 
     fn poll_write(&mut self, socket: &mut dyn Socket, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         while let Some(line) = self.unwritten.front_mut() {
-            let written = ready!(socket.poll_write(cx, &[IoSlice::new(line)]))?;
+            let written = ready!(poll_write_some(socket, cx, &[IoSlice::new(line)]))?;
             line.advance(written);
             self.size.fetch_sub(written, Relaxed);
             self.stuck_since = None;

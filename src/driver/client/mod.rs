@@ -19,7 +19,6 @@ use std::borrow::Cow;
 use std::fmt;
 use std::future::poll_fn;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::task::Poll;
 
 use serde::Serialize;
@@ -86,7 +85,7 @@ impl Client {
         let (method, params) = (method.to_owned(), object(&params)?);
         // The machine cannot know how much a process has read.
         let limit = self.owner.0.limits.max_message;
-        if self.owner.0.lock().children.values().any(|stdin| stdin.size.load(Ordering::Relaxed) > limit) {
+        if self.owner.0.lock().children.values().any(|stdin| stdin.is_behind(limit)) {
             return Err(Error::new(ErrorKind::Backlog(limit), Outcome::NotRun));
         }
         let start = move |machine: &mut Machine, options, now| machine.notify(method, params, options, now);

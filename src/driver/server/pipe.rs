@@ -13,6 +13,7 @@ use super::Service;
 use super::work::Work;
 use crate::driver::alarm::Alarm;
 use crate::driver::read::poll_bytes;
+use crate::driver::write::poll_write_some;
 use crate::host::Socket;
 use crate::server::permit::Permit;
 use crate::server::{Exchange, Pipe, ResponsePart};
@@ -199,10 +200,7 @@ impl Talk<'_> {
             outlet.writer = Some(cx.waker().clone());
             let Some(chunk) = outlet.chunks.front().cloned() else { break };
             drop(outlet);
-            let written = ready!(self.socket.poll_write(cx, &[IoSlice::new(&chunk)]))?;
-            if written == 0 {
-                return Poll::Ready(Err(io::ErrorKind::WriteZero.into()));
-            }
+            let written = ready!(poll_write_some(&mut *self.socket, cx, &[IoSlice::new(&chunk)]))?;
             let mut outlet = lock(&self.outlet);
             let was_full = outlet.is_full();
             outlet.chunks[0].advance(written);

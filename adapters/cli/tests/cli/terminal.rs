@@ -2,7 +2,7 @@
 
 use std::process::{Command, Stdio};
 
-use rexpect::process::WaitStatus;
+use rexpect::process::{Signal, WaitStatus};
 use rexpect::session::{PtySession, spawn_command};
 
 use crate::canned::serve;
@@ -130,5 +130,15 @@ fn a_hang_up_that_was_ignored_stays_so_and_sigterm_cancels() {
     assert_eq!((call.try_wait().unwrap(), site.waits()), (None, (1, 0)));
     send("TERM");
     assert_eq!(call.wait().unwrap().code(), Some(130));
+    wait_until(|| site.waits() == (1, 1));
+}
+
+#[test]
+fn the_loss_of_the_terminal_cancels_the_call() {
+    let site = Site::start();
+    let mut session = spawn(command(&["call", &site.url("legacy"), "wait", "--generation", "legacy"]));
+    wait_until(|| site.waits() == (1, 0));
+    (0..2).for_each(|_| session.process_mut().signal(Signal::SIGHUP).unwrap());
+    assert_eq!(talk(session, &[]).0, 130);
     wait_until(|| site.waits() == (1, 1));
 }

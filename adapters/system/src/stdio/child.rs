@@ -104,7 +104,7 @@ fn listen(stderr: ChildStderr, program: &Program, report: &SharedReport) {
         // Masking comes before cutting, or the end of a secret could be left.
         let masked = program.mask(&text);
         report.with(|report| {
-            report.stderr.extend(masked.bytes().chain([b'\n']));
+            report.stderr.extend(masked.bytes().chain(line.ends_with(b"\n").then_some(b'\n')));
             report.stderr.drain(..report.stderr.len().saturating_sub(TAIL));
         });
         match &program.on_stderr {
