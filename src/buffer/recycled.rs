@@ -40,6 +40,13 @@ impl Recycled {
         self.0.extend_from_slice(bytes);
     }
 
+    /// The buffer itself, with room for `more` bytes.
+    #[inline]
+    pub(crate) fn with_room(&mut self, more: usize) -> &mut Vec<u8> {
+        self.reserve(more);
+        &mut self.0
+    }
+
     #[inline]
     pub(crate) fn reserve(&mut self, more: usize) {
         if more > self.0.capacity() - self.0.len() {

@@ -2,11 +2,11 @@
 
 use std::mem;
 
-use bytes::Bytes;
+use bytes::{Buf, Bytes};
 use http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode, response};
 
-use crate::buffer::Body;
+use crate::buffer::{Body, Recycled};
 use crate::protocol::header::PROTOCOL_VERSION;
 use crate::sse::{self, Encoder};
 use crate::stdio;
@@ -31,7 +31,7 @@ pub(super) struct Responder {
     pub version: HeaderValue,
     /// The status, and the body if it is no stream, until the host takes them.
     head: Option<(StatusCode, Option<Body>)>,
-    events: Vec<u8>,
+    events: Recycled,
     /// On a pipe there is no head, and every message is a line.
     is_lines: bool,
 }
@@ -53,7 +53,7 @@ impl Responder {
             headers: HeaderMap::new(),
             version,
             head: None,
-            events: Vec::new(),
+            events: Recycled::default(),
             is_lines: false,
         }
     }
@@ -91,7 +91,7 @@ impl Responder {
     fn whole(&mut self, status: StatusCode, media_type: Option<HeaderValue>, body: Body) {
         if self.is_lines {
             if media_type.is_some() && self.is_held() {
-                stdio::encode(&mut self.events, body);
+                stdio::encode(self.events.with_room(body.remaining() + 1), body);
             }
             self.end();
         } else if self.is_held() {
@@ -117,10 +117,9 @@ impl Responder {
     /// Adds an event to an open stream. Names and ids are the server's own, so they are valid.
     pub(super) fn event(&mut self, name: &str, id: Option<&str>, data: &[u8]) {
         if self.takes_events() && self.is_lines {
-            stdio::encode(&mut self.events, data);
+            stdio::encode(self.events.with_room(data.len() + 1), data);
         } else if self.takes_events() {
-            self.events.reserve(data.len() + 64);
-            let event = Encoder::new(&mut self.events).name(name);
+            let event = Encoder::new(self.events.with_room(data.len() + 64)).name(name);
             if let Ok(event) = id.into_iter().fold(event, |event, id| event?.id(id)) {
                 event.data(data);
             }
@@ -130,7 +129,7 @@ impl Responder {
     /// An event with no data, which gives the client a place to resume from.
     pub(super) fn prime(&mut self, id: &str, retry: std::time::Duration) {
         if self.takes_events()
-            && let Ok(event) = Encoder::new(&mut self.events).id(id)
+            && let Ok(event) = Encoder::new(self.events.with_room(64)).id(id)
         {
             event.retry(retry).data(b"");
         }
@@ -139,7 +138,7 @@ impl Responder {
     /// No blank line follows the comment: after an id, some Python clients take that for an empty message.
     pub(super) fn keep_alive(&mut self) {
         if self.takes_events() && !self.is_lines && self.events.is_empty() {
-            self.events.extend_from_slice(b": keep-alive\n");
+            self.events.push(b": keep-alive\n");
         }
     }
 
@@ -150,7 +149,7 @@ impl Responder {
     }
 
     pub(super) fn abandon(&mut self) {
-        (self.state, self.head, self.events) = (State::Abandoned, None, Vec::new());
+        (self.state, self.head, self.events) = (State::Abandoned, None, Recycled::default());
     }
 
     pub(super) fn take(&mut self) -> Option<ResponsePart> {
